@@ -1,0 +1,62 @@
+"""Options that come from a flag, then a STREAMLEARN_* variable, then the TOML file."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def option(flag: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
+    """Declare `--some-flag`, which `STREAMLEARN_SOME_FLAG` and the key `some-flag` also set."""
+    variable = "STREAMLEARN_" + flag.split("/")[0].removeprefix("--").replace("-", "_").upper()
+    return click.option(flag, *names, envvar=variable, **{"show_default": True, **settings})
+
+
+def _names_by_key(command: click.Command) -> dict[str, str]:
+    return {
+        parameter.opts[0].removeprefix("--"): parameter.name
+        for parameter in command.params
+        if isinstance(parameter, click.Option) and parameter.name
+    }
+
+
+def _read_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
+    """Take defaults from the file: top-level keys serve every command, a table serves one."""
+    if path is None:
+        return
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise click.ClickException(f"{path} is not valid TOML in UTF-8: {error}") from error
+    group = context.find_root().command
+    assert isinstance(group, click.Group)
+    names = {name: _names_by_key(command) for name, command in group.commands.items()}
+    tables = {name: settings.pop(name) for name in names if isinstance(settings.get(name), dict)}
+
+    def checked(table: dict[str, Any], known: set[str]) -> dict[str, Any]:
+        for key in table:
+            if key.replace("_", "-") not in known:
+                raise click.ClickException(f"{path}: unknown setting {key!r}")
+        return {key.replace("_", "-"): value for key, value in table.items()}
+
+    shared = checked(settings, set().union(*names.values()))
+    own = {name: checked(table, set(names[name])) for name, table in tables.items()}
+    name = str(context.command.name)
+    values = shared | own.get(name, {})
+    context.default_map = {names[name][key]: values[key] for key in values if key in names[name]}
+
+
+def config_option(command: Command) -> Command:
+    """Give a command `--config FILE`."""
+    return option(
+        "--config",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        callback=_read_config,
+        is_eager=True,
+        expose_value=False,
+        help="TOML file of defaults for these options.",
+    )(command)
