@@ -1,0 +1,27 @@
+"""The one interface through which every learner reports its guarantee."""
+
+from enum import StrEnum
+from typing import ClassVar, Protocol, runtime_checkable
+
+
+class Measure(StrEnum):
+    """What a guarantee bounds, summed over the rounds learned so far."""
+
+    MISTAKES = "mistakes"  # of `predict_one`
+    EXPECTED_MISTAKES = "expected mistakes"  # |p - y|, with p from `predict_proba_one`
+    EXPECTED_REGRET = "expected regret"  # the same, less the loss of the best comparator
+    CONVEX_REGRET = "convex regret"  # in the learner's own convex loss, not in mistakes
+
+
+@runtime_checkable
+class Guaranteed(Protocol):
+    """A learner that can say, after any round, how badly it can have done."""
+
+    bounded: ClassVar[Measure]
+
+    def guarantee(self) -> float:
+        """The most that `bounded` can be by now, if the learner's preconditions held.
+
+        It is infinite where nothing is promised. A learner whose bound depends on the comparator
+        (its margin, say) takes that as further keyword arguments, each with a default.
+        """

@@ -1,0 +1,72 @@
+"""What the library's classifiers share: their River interface and their argument checks."""
+
+import abc
+import math
+from collections.abc import Hashable
+from typing import Any, ClassVar
+
+from river import base
+from river.base.typing import ClfTarget
+
+from streamlearn.errors import StreamlearnError
+from streamlearn.guarantee import Measure
+
+Features = dict[Hashable, Any]
+
+
+class InvalidArgumentError(StreamlearnError, ValueError):
+    """A parameter, instance or label outside its stated range."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InvalidArgumentError(message)
+
+
+def require_positive(**values: float | None) -> None:
+    """Check each value that is given; None stands for a default."""
+    for name, value in values.items():
+        require(value is None or 0 < value < math.inf, f"{name} must be positive, not {value}")
+
+
+def require_count(least: int, **values: int | None) -> None:
+    for name, value in values.items():
+        whole = value is None or (hasattr(value, "__index__") and value >= least)
+        require(whole, f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def binary(y: object) -> bool:
+    """Refuse labels such as "ham" and -1, which `bool` would turn into True."""
+    if y not in (0, 1):
+        raise InvalidArgumentError(f"a label must be True, False, 1 or 0, not {y!r}")
+    return bool(y)
+
+
+class Learner(base.Classifier):
+    """A binary River classifier with a guarantee.
+
+    `predict_proba_one` gives the chance of predicting True: 0 or 1 if the learner is
+    deterministic. `predict_one` rounds it, ties to False, and never draws a coin.
+    """
+
+    bounded: ClassVar[Measure]
+
+    @abc.abstractmethod
+    def guarantee(self) -> float:
+        """The most that `bounded` can be by now, if the learner's preconditions held."""
+
+    @abc.abstractmethod
+    def _probability(self, x: Any) -> float: ...
+
+    @abc.abstractmethod
+    def _learn(self, x: Any, y: bool) -> None: ...
+
+    def learn_one(self, x: Any, y: ClfTarget) -> None:
+        self._learn(x, binary(y))
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[ClfTarget, float]:
+        p = float(self._probability(x))
+        return {False: 1 - p, True: p}
+
+    def predict_one(self, x: Any, **kwargs: Any) -> bool:
+        return bool(self._probability(x) > 0.5)
