@@ -1,0 +1,87 @@
+"""What every linear learner shares: a table of weights behind River's dicts."""
+
+import abc
+import math
+import struct
+from itertools import repeat
+from typing import Any, ClassVar
+
+import numpy as np
+from river import base
+
+from streamlearn.learner import InvalidArgumentError, binary
+from streamlearn.linear.kernels import Floats, Indices, dot
+
+UNSEEN = 0  # the row read for features never learned from; it is never written
+
+
+def sigmoid(margin: float) -> float:
+    return 1 / (1 + math.exp(-margin)) if margin > -700 else 0.0
+
+
+class LinearClassifier(base.Classifier):
+    """A binary classifier with one row of numbers for each feature it has learned from.
+
+    A subclass gives `_fresh_row`, whose first number is the weight, and `_update`. There is no
+    intercept: add a constant feature for one.
+    """
+
+    _fresh_row: ClassVar[tuple[float, ...]] = (0.0,)
+
+    def __init__(self) -> None:
+        self._rows: dict[Any, int] = {}
+        self._table = np.empty((0, len(self._fresh_row)))
+        self._grow()
+
+    @abc.abstractmethod
+    def _update(self, indices: Indices, values: Floats, y: bool) -> None:
+        """Learn from one example, whose features all have rows in `_table`."""
+
+    def _margin(self, indices: Indices, values: Floats) -> float:
+        return dot(self._weights, indices, values)
+
+    @property
+    def weights(self) -> dict[Any, float]:
+        """A copy of each feature's weight."""
+        return {feature: float(self._weights[row]) for feature, row in self._rows.items()}
+
+    def margin_one(self, x: dict[Any, Any]) -> float:
+        """How far `x` lies on the side of True."""
+        return self._margin(self._indices(x), _values(x))
+
+    def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        probability = sigmoid(self.margin_one(x))
+        return {False: 1 - probability, True: probability}
+
+    def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> bool:
+        return self.margin_one(x) > 0
+
+    def learn_one(self, x: dict[Any, Any], y: Any) -> None:
+        label, values = binary(y), _values(x)
+        indices = self._indices(x)
+        if np.count_nonzero(indices) < len(indices):
+            for feature in x:
+                self._rows.setdefault(feature, len(self._rows) + 1)
+            if len(self._rows) >= len(self._table):
+                self._grow()
+            indices = self._indices(x)
+        self._update(indices, values, label)
+
+    def _indices(self, x: dict[Any, Any]) -> Indices:
+        rows = map(self._rows.get, x, repeat(UNSEEN))
+        return np.frombuffer(struct.Struct(f"{len(x)}I").pack(*rows), np.uint32)
+
+    def _grow(self) -> None:
+        fresh = np.tile(self._fresh_row, (len(self._rows) + 16, 1))
+        self._table = np.concatenate([self._table, fresh])
+
+    @property
+    def _weights(self) -> Floats:
+        return self._table[:, 0]
+
+
+def _values(x: dict[Any, Any]) -> Floats:
+    try:
+        return np.frombuffer(struct.Struct(f"{len(x)}d").pack(*x.values()))
+    except struct.error:
+        raise InvalidArgumentError("a linear learner needs a number for every feature") from None

@@ -1,0 +1,60 @@
+"""Littlestone's Winnow."""
+
+import math
+from typing import Any
+
+from streamlearn.guarantee import Measure
+from streamlearn.learner import require, require_count
+from streamlearn.linear.base import LinearClassifier
+from streamlearn.linear.kernels import Floats, Indices, multiply
+
+
+class Winnow(LinearClassifier):
+    """After a mistake, multiplies or divides the weights of the features that were present.
+
+    Weights start at 1, and it predicts True when the weighted sum reaches `n_features`. If the
+    label is an OR of r among `n_features` Boolean features and `factor` is 2, it makes at most
+    2 + 3r(1 + lg n_features) mistakes. Its probabilities rank examples but are not calibrated.
+
+    Parameters
+    ----------
+    n_features
+        How many features there are. Where that is not known, as in text, None takes the sum of
+        each example's values for the threshold, and the guarantee is void.
+    factor
+        What a weight is multiplied or divided by; above 1.
+
+    >>> model = Winnow(n_features=4)
+    >>> for _ in range(5):
+    ...     model.learn_one({"prize": 1}, True)
+    >>> model.weights
+    {'prize': 4.0}
+
+    Littlestone (1988), Learning quickly when irrelevant attributes abound.
+    """
+
+    bounded = Measure.MISTAKES
+    _fresh_row = (1.0,)
+
+    def __init__(self, n_features: int | None = None, factor: float = 2.0) -> None:
+        require_count(1, n_features=n_features)
+        require(1 < factor < math.inf, f"factor must be above 1, not {factor}")
+        super().__init__()
+        self.n_features = n_features
+        self.factor = factor
+
+    def guarantee(self, relevant: int = 1) -> float:
+        """The most mistakes if the label is an OR of `relevant` features."""
+        if self.n_features is None or self.factor != 2:
+            return math.inf
+        return 2 + 3 * relevant * (1 + math.log2(self.n_features))
+
+    def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> bool:
+        return self.margin_one(x) >= 0
+
+    def _margin(self, indices: Indices, values: Floats) -> float:
+        return super()._margin(indices, values) - (self.n_features or float(values.sum()))
+
+    def _update(self, indices: Indices, values: Floats, y: bool) -> None:
+        if (self._margin(indices, values) >= 0) != y:
+            multiply(self._weights, indices, values, self.factor if y else 1 / self.factor)
