@@ -8,9 +8,13 @@ class Measure(StrEnum):
     """What a guarantee bounds, summed over the rounds learned so far."""
 
     MISTAKES = "mistakes"  # of `predict_one`
+    REGRET = "regret"  # the same, less the mistakes of the best comparator
     EXPECTED_MISTAKES = "expected mistakes"  # |p - y|, with p from `predict_proba_one`
-    EXPECTED_REGRET = "expected regret"  # the same, less the loss of the best comparator
+    EXPECTED_REGRET = "expected regret"  # the same, less the best comparator's
     CONVEX_REGRET = "convex regret"  # in the learner's own convex loss, not in mistakes
+    CLEAN_MISTAKES = "expected mistakes on the labels before noise"
+    RISK = "risk"  # the present predictor's chance of error on a fresh draw; not a sum
+    EXCESS_RISK = "excess risk"  # the same, less the least risk in the class
 
 
 @runtime_checkable

@@ -13,6 +13,13 @@ from streamlearn.guarantee import Measure
 
 Features = dict[Hashable, Any]
 
+_IN_EXPECTATION = {
+    Measure.EXPECTED_MISTAKES,
+    Measure.EXPECTED_REGRET,
+    Measure.CLEAN_MISTAKES,
+    Measure.RISK,
+}
+
 
 class InvalidArgumentError(StreamlearnError, ValueError):
     """A parameter, instance or label outside its stated range."""
@@ -40,6 +47,23 @@ def binary(y: object) -> bool:
     if y not in (0, 1):
         raise InvalidArgumentError(f"a label must be True, False, 1 or 0, not {y!r}")
     return bool(y)
+
+
+def require_fraction(**values: float) -> None:
+    for name, value in values.items():
+        require(0 < value <= 1, f"{name} must be above 0 and at most 1, not {value}")
+
+
+def is_randomized(learner: object) -> bool:
+    """Whether its guarantee speaks of `predict_proba_one` rather than `predict_one`."""
+    return getattr(learner, "bounded", None) in _IN_EXPECTATION
+
+
+def prediction(learner: base.Classifier, x: Any) -> float:
+    """The chance that a classifier predicts True, so that its expected loss is |p - y|."""
+    if is_randomized(learner):
+        return learner.predict_proba_one(x)[True]
+    return float(bool(learner.predict_one(x)))
 
 
 class Learner(base.Classifier):

@@ -1,0 +1,112 @@
+"""Finite classes from a table of labels or from Python predicates."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamlearn.hypotheses.enumerated import EnumeratedClass, Votes
+from streamlearn.hypotheses.search import halvings
+from streamlearn.hypotheses.table import Function, FunctionTable, Table
+from streamlearn.learner import Features, InvalidArgumentError, require
+
+
+class FiniteClass(EnumeratedClass):
+    """A class given as a 0/1 table: a row is a hypothesis and a column an instance.
+
+    Repeated rows count once. An instance is a column's number, bare or in a dict.
+
+    Parameters
+    ----------
+    rows
+        The table.
+    feature
+        The feature that holds the column's number. By default, a dict's only entry.
+
+    Examples
+    --------
+    >>> thresholds = FiniteClass([[1, 1, 1], [0, 1, 1], [0, 0, 1], [0, 0, 0]])
+    >>> thresholds.littlestone_dimension(), thresholds.vc_dimension()
+    (2, 1)
+    >>> thresholds.shattered_tree().instance
+    {'x': 1}
+    """
+
+    def __init__(self, rows: ArrayLike | Table, feature: Hashable = None) -> None:
+        self._table = rows if isinstance(rows, Table) else Table(rows, feature)
+        require(np.isin(self._table.values, (0, 1)).all(), "the table may hold only 0 and 1")
+        self.size = len(self._table.values)
+
+    @staticmethod
+    def from_predicates(
+        predicates: Iterable[Function], instances: Iterable[Features] | None = None
+    ) -> EnumeratedClass:
+        """Make a class of functions on feature dicts.
+
+        Its dimensions are exact if `instances` show every way in which the predicates can
+        disagree, and an instance that shows another is refused. Without them this is `Rules`.
+        """
+        if instances is None:
+            return Rules(predicates)
+        return FiniteClass(FunctionTable(predicates, instances, bool))
+
+    def __repr__(self) -> str:
+        return f"FiniteClass({self.size} hypotheses, {len(self._table.instances)} instances)"
+
+    def instances(self) -> Iterable[Features]:
+        return self._table.instances
+
+    def votes(self, x: Any) -> Votes:
+        return self._table.column(x).astype(np.bool_)
+
+
+class Rules(EnumeratedClass):
+    """Predicates on feature dicts, of which nothing is known: they may disagree in any way.
+
+    The dimensions are therefore the largest that so many rules can have, floor(lg n).
+
+    >>> rules = Rules([lambda x: x["links"] > 3, lambda x: "prize" in x["subject"]])
+    >>> rules.votes({"links": 9, "subject": "Minutes"}).tolist(), rules.littlestone_dimension()
+    ([True, False], 1)
+    """
+
+    def __init__(self, predicates: Iterable[Function]) -> None:
+        self.predicates = list(predicates)
+        self.size = len(self.predicates)
+        require(self.size and all(map(callable, self.predicates)), "give one or more functions")
+
+    def __repr__(self) -> str:
+        return f"Rules({self.size} predicates)"
+
+    def instances(self) -> Iterable[Features]:
+        raise InvalidArgumentError(
+            "this needs the instances: use FiniteClass.from_predicates(predicates, instances)"
+        )
+
+    def votes(self, x: Any) -> Votes:
+        return np.array([bool(predicate(x)) for predicate in self.predicates])
+
+    def dimension(self, space: int) -> int:
+        return halvings(space)
+
+    def vc_dimension(self) -> int:
+        return halvings(self.whole)
+
+
+class Constants(EnumeratedClass):
+    """Never and always: the smallest class that cannot be learned without a mistake."""
+
+    size = 2
+
+    def __repr__(self) -> str:
+        return "Constants()"
+
+    def instances(self) -> Iterable[Features]:
+        return [{"x": 0}]
+
+    def votes(self, x: Any) -> Votes:
+        return np.array([False, True])
+
+    def describe(self, hypothesis: int) -> str:
+        return "always" if hypothesis else "never"

@@ -1,0 +1,12 @@
+"""Small classes on the features of the data that River's estimator checks use."""
+
+from streamlearn.hypotheses.ordered import Thresholds
+from streamlearn.hypotheses.real import RealClass
+
+
+def sample_class() -> Thresholds:
+    return Thresholds([0, 0.5, 1], feature="empty_server_form_handler")
+
+
+def sample_real_class() -> RealClass:
+    return RealClass([[-1, -1], [-1, 1], [1, 0], [1, 1]], feature="age_of_domain")
