@@ -1,0 +1,55 @@
+"""Empirical risk minimization."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from streamlearn.experts import LeadingExpert
+from streamlearn.guarantee import Measure
+from streamlearn.hypotheses import EnumeratedClass
+from streamlearn.hypotheses.base import require_class
+from streamlearn.hypotheses.samples import sample_class
+
+
+class ERM(LeadingExpert):
+    """Follows the hypothesis with the fewest mistakes so far, the first of them on a tie.
+
+    If the n examples are independent draws from one distribution, its expected risk exceeds the
+    least in the class by at most sqrt(2 v ln(en/v) / n), v the VC dimension.
+
+    Parameters
+    ----------
+    hypotheses
+        A finite class.
+
+    Examples
+    --------
+    >>> from streamlearn.hypotheses import Thresholds
+    >>> learner = ERM(Thresholds(10))
+    >>> for x in range(1000):
+    ...     learner.learn_one({"x": x % 10}, x % 10 >= 4)
+    >>> learner.hypotheses.describe(learner.leader), round(learner.guarantee(), 3)
+    ('x ≥ 4', 0.126)
+
+    References
+    ----------
+    Vapnik and Chervonenkis (1971), On the uniform convergence of relative frequencies of events
+    to their probabilities.
+    """
+
+    bounded = Measure.EXCESS_RISK
+
+    def __init__(self, hypotheses: EnumeratedClass) -> None:
+        require_class(hypotheses, EnumeratedClass)
+        super().__init__(hypotheses)
+        self.hypotheses = hypotheses
+
+    def guarantee(self) -> float:
+        v, n = self.hypotheses.vc_dimension(), self.rounds
+        if v == 0:
+            return 0.0
+        return 1.0 if n < v else min(1.0, math.sqrt(2 * v * math.log(math.e * n / v) / n))
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"hypotheses": sample_class()}

@@ -1,0 +1,84 @@
+"""What the learners that weigh experts share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from river import base
+
+from streamlearn.hypotheses import EnumeratedClass
+from streamlearn.hypotheses.samples import sample_class
+from streamlearn.learner import Learner, require
+
+Floats = NDArray[np.float64]
+Expert = base.Estimator | Callable[[Any], Any]
+Experts = EnumeratedClass | Sequence[Expert]
+
+
+def softmax(logs: Floats) -> Floats:
+    weights: Floats = np.exp(logs - logs.max())
+    weights /= weights.sum()
+    return weights
+
+
+def weighted_vote(weights: Floats, votes: Floats) -> float:
+    """The share of the weight that votes True. It cannot round to outside 0 to 1."""
+    for_true, for_false = float(weights @ votes), float(weights @ (1 - votes))
+    return for_true / (for_true + for_false)
+
+
+def _vote(expert: Any, x: Any, soft: bool) -> float:
+    if not hasattr(expert, "predict_one"):
+        return float(expert(x)) if soft else bool(expert(x))
+    if not soft:
+        return bool(expert.predict_one(x))  # an untrained River model may say None
+    return float(expert.predict_proba_one(x).get(True, 0))
+
+
+class Advised(Learner):
+    """A learner over experts: a finite class, or a list of River classifiers and functions.
+
+    The classifiers are taught, in place, each label that the learner gets.
+    """
+
+    def __init__(self, experts: Experts) -> None:
+        if not isinstance(experts, EnumeratedClass):
+            complaint = "experts must be a finite class, or a list of classifiers and functions"
+            require(np.iterable(experts), complaint)
+            experts = list(experts)
+            usable = all(callable(e) or hasattr(e, "predict_one") for e in experts)
+            require(experts and usable, complaint)
+        self.experts = experts
+        self.rounds = 0
+        # A lone expert needs no learning rate, but a zero one cannot be divided by.
+        self._log_n = float(np.log(max(len(experts), 2)))
+
+    def _votes(self, x: Any, soft: bool = False) -> Floats:
+        if isinstance(self.experts, EnumeratedClass):
+            return self.experts.votes(x).astype(np.float64)
+        votes = np.array([_vote(expert, x, soft) for expert in self.experts], dtype=np.float64)
+        require(not soft or ((votes >= 0) & (votes <= 1)).all(), "a vote must lie in 0 to 1")
+        return votes
+
+    def _teach_experts(self, x: Any, y: bool) -> None:
+        if not isinstance(self.experts, EnumeratedClass):
+            for expert in self.experts:
+                if hasattr(expert, "learn_one"):
+                    expert.learn_one(x, y)
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """River would copy a list of classifiers together with what they have learned."""
+        if include_attributes or isinstance(self.experts, EnumeratedClass):
+            return super().clone(new_params, include_attributes)
+        fresh = [e.clone() if isinstance(e, base.Base) else e for e in self.experts]
+        return super().clone({"experts": fresh} | (new_params or {}))
+
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        from river import naive_bayes, tree
+
+        yield {"experts": sample_class()}
+        yield {"experts": [naive_bayes.BernoulliNB(), tree.HoeffdingTreeClassifier()]}

@@ -1,0 +1,46 @@
+"""The optimal randomized learner."""
+
+from typing import Any
+
+from streamlearn.guarantee import Measure
+from streamlearn.realizable.base import FiniteRealizableLearner
+
+
+class RandomizedSOA(FiniteRealizableLearner):
+    """Picks the probability that leaves the adversary indifferent between the labels.
+
+    If some hypothesis gives all the labels, and each arrives at once, the expected mistakes are at
+    most the randomized Littlestone dimension, between Ldim/2 and Ldim. No learner promises fewer.
+
+    Parameters
+    ----------
+    hypotheses
+        A small finite class: every version space is visited.
+    strict
+        Whether a label that nothing fits raises `NotRealizableError`, or is skipped and voids
+        the guarantee. The version space stays as it was.
+
+    Examples
+    --------
+    >>> from streamlearn.hypotheses import Subsets
+    >>> learner = RandomizedSOA(Subsets(4, k=1))
+    >>> learner.predict_proba_one({"x": 0})[True], learner.guarantee()
+    (0.0625, 0.9375)
+
+    References
+    ----------
+    Filmus, Hanneke, Mehalel and Moran (2023), Optimal prediction using expert advice and
+    randomized Littlestone dimension.
+    """
+
+    bounded = Measure.EXPECTED_MISTAKES
+
+    def _bound(self) -> float:
+        return self.hypotheses.randomized_littlestone_dimension()
+
+    def _probability(self, x: Any) -> float:
+        zero, one = self.hypotheses.split(self.space, x)
+        if not (zero and one):
+            return bool(one)
+        left = self.hypotheses.randomized_littlestone_dimension
+        return min(max((1 + left(one) - left(zero)) / 2, 0), 1)
