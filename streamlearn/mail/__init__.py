@@ -1,0 +1,6 @@
+
+from streamlearn.mail.excerpt import MAX_EXCERPT, fields, sender
+from streamlearn.mail.features import MailFeatures
+from streamlearn.mail.reading import Mail, read_mail, read_mails
+
+__all__ = ["MAX_EXCERPT", "Mail", "MailFeatures", "fields", "read_mail", "read_mails", "sender"]

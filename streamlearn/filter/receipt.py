@@ -1,0 +1,24 @@
+"""What is kept of a prediction until its label comes."""
+
+import msgspec
+
+from streamlearn.mail import Mail
+
+
+class Served(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What was served for one mail."""
+
+    score: float  # the chance that it is spam
+    verdict: str  # spam, ham or unsure
+    reason: str | None  # why it is unsure
+    spam_weight: float  # the aggregator's weight on the experts that voted spam
+    votes: int  # bit i is set if expert i voted spam; the shadows' bits follow the experts'
+    clock: float  # the aggregator's, so that it can tell how stale this is
+
+
+class Receipt(msgspec.Struct):
+    """Give this back to `SpamFilter.learn` with the mail's label."""
+
+    mail: Mail
+    served: Served
+    label: bool | None = None  # the one it was last charged with
