@@ -1,3 +1,4 @@
+"""From the bytes of a mail to its excerpt, and from there to features."""
 
 from streamlearn.mail.excerpt import MAX_EXCERPT, fields, sender
 from streamlearn.mail.features import MailFeatures

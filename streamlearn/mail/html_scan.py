@@ -1,0 +1,242 @@
+"""The compiled pass over HTML. It builds no tree, so its cost is linear whatever the markup."""
+
+import numpy as np
+
+from streamlearn.jit import kernel
+from streamlearn.mail.names import KEY_BASE, KEY_MASK, Bytes, Table
+
+# What a tag or an attribute does, as flags. An unknown tag does nothing, as in a browser.
+BREAKS, UNSHOWN, CONTAINS, LINK, STYLE, HIDES = 1, 2, 4, 8, 16, 32
+SHRINKS = 64  # as HIDES, but a child element may undo it
+SAW_SPLIT, SAW_ENTITY, SAW_HIDDEN = 8, 16, 32  # after the flags of the text scan
+
+TAB, NEWLINE, SPACE, BANG, QUOTE, HASH, AMPERSAND, APOSTROPHE = b"\t\n !\"#&'"
+HYPHEN, DOT, SLASH, ZERO, COLON, SEMICOLON, OPEN, EQUALS, CLOSE, QUERY = b"-./0:;<=>?"
+MAX_WORD = 28
+MAX_LINK = 200
+SEEN_SLOTS = 512
+
+
+@kernel
+def _lookup(table: Table, key: int) -> int:
+    at = np.searchsorted(table[0], key)
+    return int(table[1, at]) if table[0, at] == key else 0
+
+
+@kernel
+def _is_letter(byte: int) -> bool:
+    return 97 <= byte | 32 <= 122
+
+
+@kernel
+def _find(html: bytes, at: int, byte: int) -> int:
+    while at < len(html) and html[np.uint64(at)] != byte:
+        at += 1
+    return at
+
+
+@kernel
+def _read_name(html: bytes, at: int) -> tuple[int, int]:
+    """The key of the tag or attribute name at `at`, in any letter case, and its end."""
+    key = 0
+    while at < len(html):
+        byte = html[np.uint64(at)]
+        if byte <= SPACE or byte in (SLASH, EQUALS, CLOSE):
+            break
+        key = (key * KEY_BASE + (byte | 32)) & KEY_MASK
+        at += 1
+    return key, at
+
+
+@kernel
+def _read_entity(html: bytes, start: int, entities: Table) -> tuple[int, int]:
+    """The character that the reference at `start` stands for, and its end; else the "&"."""
+    at, size, code = start + 1, len(html), 0
+    if at < size and html[at] == HASH:
+        base = 16 if at + 1 < size and html[at + 1] | 32 == 120 else 10
+        at += 1 + (base == 16)
+        while at < size:
+            digit = (html[at] | 32) - 87 if _is_letter(html[at]) else html[at] - ZERO
+            if not 0 <= digit < (base if html[at] > 64 else 10):
+                break
+            code = min(code * base + digit, 0x110000)
+            at += 1
+    else:
+        while at < min(size, start + 32) and (_is_letter(html[at]) or 48 <= html[at] <= 57):
+            code = (code * KEY_BASE + html[at]) & KEY_MASK
+            at += 1
+        code = _lookup(entities, code)
+    if not 0 < code < 0x110000:
+        return AMPERSAND, start + 1
+    return code, at + (at < size and html[at] == SEMICOLON)
+
+
+@kernel
+def _write_text(
+    html: bytes, at: int, end: int, entities: Table, out: Bytes, n: int
+) -> tuple[int, int]:
+    """Append with references resolved. Returns the new length, and SAW_ENTITY for a letter."""
+    saw = 0
+    while at < end:
+        byte = html[np.uint64(at)]
+        if byte != AMPERSAND:
+            out[np.uint64(n)] = SPACE if byte == NEWLINE else byte
+            at, n = at + 1, n + 1
+            continue
+        code, at = _read_entity(html, at, entities)
+        more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
+        out[n] = (0xFF80 >> more & 0xFF) | code >> 6 * more if more else code
+        for place in range(1, more + 1):
+            out[n + place] = 0x80 | code >> 6 * (more - place) & 0x3F
+        n += more + 1
+        saw |= SAW_ENTITY * (code < 128 and _is_letter(code))
+    return n, saw
+
+
+@kernel
+def _style_effect(html: bytes, start: int, end: int, names: Table) -> int:
+    """HIDES or SHRINKS, if a declaration of this style attribute is known to."""
+    effect = key = 0
+    for at in range(start, end + 1):
+        byte = html[np.uint64(at)] if at < end else SEMICOLON
+        if byte in (SEMICOLON, BANG):
+            effect |= _lookup(names, key)
+            key = 0
+        elif byte > SPACE:
+            key = (key * KEY_BASE + (byte | 32)) & KEY_MASK
+    return effect & (HIDES | SHRINKS)
+
+
+@kernel
+def _note(html: bytes, start: int, end: int, key: int, seen: Table, markup: Bytes, m: int) -> int:
+    """Append a word to the markup, in lower-case ASCII, unless it is there already."""
+    slot = (key * 0x5851F42D4C957F2D) >> 40 & SEEN_SLOTS - 1
+    if seen[slot] == key or end - start > MAX_WORD or m + end - start >= len(markup):
+        return m
+    seen[slot] = key
+    for at in range(start, end):
+        if SPACE < html[at] < 127 and html[at] != QUOTE and html[at] != APOSTROPHE:
+            markup[m] = html[at] | 32 if _is_letter(html[at]) else html[at]
+            m += 1
+    markup[m] = SPACE
+    return m + 1
+
+
+@kernel
+def _read_value(html: bytes, at: int) -> tuple[int, int, int]:
+    """The start and end of the value after an attribute's name, and where the tag goes on."""
+    size = len(html)
+    while at < size and html[at] <= SPACE:
+        at += 1
+    if at == size or html[at] != EQUALS:
+        return at, at, at
+    at += 1
+    while at < size and html[at] <= SPACE:
+        at += 1
+    if at < size and html[at] in (QUOTE, APOSTROPHE):
+        end = _find(html, at + 1, np.int64(html[at]))
+        return at + 1, end, min(end + 1, size)
+    end = at
+    while end < size and html[end] > SPACE and html[end] != CLOSE:
+        end += 1
+    return at, end, end
+
+
+@kernel
+def _comment_end(html: bytes, start: int) -> int:
+    """The place after the comment, declaration or stray end tag at `start`."""
+    at = _find(html, start, CLOSE)
+    if start + 3 < len(html) and html[start + 2] == html[start + 3] == HYPHEN:
+        while at < len(html) and not (html[at - 2] == HYPHEN and html[at - 1] in (HYPHEN, BANG)):
+            at = _find(html, at + 1, CLOSE)
+    return at + 1
+
+
+@kernel
+def _end_tag(html: bytes, at: int, tag: int) -> int:
+    """The place of the next end tag with this key."""
+    at = _find(html, at, OPEN)
+    while at + 1 < len(html):
+        following = at + 1
+        if html[following] == SLASH:
+            key, following = _read_name(html, at + 2)
+            if key == tag:
+                break
+        at = _find(html, following, OPEN)
+    return at
+
+
+@kernel
+def scan_html(
+    html: bytes, names: Table, entities: Table, hide: bool, text: Bytes, links: Bytes, markup: Bytes
+) -> tuple[int, int, int, int, bool]:
+    """Write the shown text, the link targets and the distinct markup words.
+
+    `text` and `links` must each be longer than `html` by a third. Returns the three lengths, the
+    SAW_ flags, and whether a hidden element was left open: a browser may have closed it.
+    """
+    seen = np.zeros(SEEN_SLOTS, np.int64)
+    size = len(html)
+    at = n = k = m = saw = hidden_tag = hidden_depth = effect = 0
+    while at < size:
+        start = at
+        at = _find(html, at, OPEN)
+        while at + 1 < size and not (
+            _is_letter(html[at + 1]) or html[at + 1] in (SLASH, BANG, QUERY)
+        ):
+            at = _find(html, at + 1, OPEN)
+        at = size if at + 1 == size else at
+        if at > start:
+            written, entity = _write_text(html, start, at, entities, text, n)
+            if hidden_depth or effect & (HIDES | SHRINKS):
+                saw |= SAW_HIDDEN * _is_letter(text[n])
+            else:
+                saw |= entity | SAW_SPLIT * (
+                    n > 0 and _is_letter(text[n - 1]) and _is_letter(text[n])
+                )
+                n = written
+        if at == size:
+            break
+        closing = html[at + 1] == SLASH
+        start = at + 1 + closing
+        if start == size or not _is_letter(html[start]):
+            at = _comment_end(html, at)
+            continue
+
+        tag, at = _read_name(html, start)
+        role, effect = _lookup(names, tag), 0
+        m = _note(html, start, at, tag, seen, markup, m)
+        while at < size and html[at] != CLOSE:
+            start = at
+            attribute, at = _read_name(html, start)
+            if at == start:
+                at += 1
+                continue
+            name_end, use = at, _lookup(names, attribute)
+            value, value_end, at = _read_value(html, at)
+            m = _note(html, start, name_end, attribute, seen, markup, m)
+            if value < value_end <= start + MAX_WORD:
+                for place in range(value, value_end):
+                    attribute = (attribute * KEY_BASE + (html[place] | 32)) & KEY_MASK
+                m = _note(html, start, value_end, attribute, seen, markup, m)
+            if use & LINK:
+                k = _write_text(html, value, min(value_end, value + MAX_LINK), entities, links, k)[
+                    0
+                ]
+                links[k] = SPACE
+                k += 1
+            effect |= _style_effect(html, value, value_end, names) if use & STYLE else use & HIDES
+        at += 1
+
+        if closing or not hide or not role & CONTAINS:
+            effect = 0
+        if hidden_depth:
+            hidden_depth += (tag == hidden_tag) * (-1 if closing else 1)
+        elif effect & HIDES:
+            hidden_tag, hidden_depth = tag, 1
+        elif role & BREAKS:
+            text[n] = NEWLINE
+            n += 1
+        if role & UNSHOWN and not closing:
+            at = _end_tag(html, at, tag)
+    return n, k, m, saw, hidden_depth > 0

@@ -1,0 +1,91 @@
+"""Text as its reader takes it in: disguises undone, padding removed, cut to a budget."""
+
+import unicodedata
+from itertools import chain
+
+import numpy as np
+
+from streamlearn.mail import text_scan as scan
+from streamlearn.mail.names import Bytes
+
+DISGUISES = {
+    scan.SAW_INVISIBLE: b"invisible",
+    scan.SAW_STYLED: b"styled",
+    scan.SAW_LOOK_ALIKE: b"look-alike",
+}
+
+_CYRILLIC_TWINS = ("асеорхуАВСЕНКМОРТХ", "aceopxyABCEHKMOPTX")
+_LOOK_ALIKES = (
+    _CYRILLIC_TWINS,
+    ("іјѕһԁԛԝӏѵүкІЈЅԚԜҮУӀ", "ijshdqwlvykIJSQWYYI"),
+    ("αεικνορτυχϲϳΑΒΕΖΗΙΚΜΝΟΡΤΥΧϹ", "aeikvoptuxcjABEZHIKMNOPTYXC"),
+    ("օսոհզցɑɡɩǀ", "ounhqgagil"),
+    ("ᎪᏴᏟᎠᎬᏀᎻᎫᏦᏞᎷᏢᏚᎢᏙᎳᏃ", "ABCDEGHJKLMPSTVWZ"),
+)
+_SMALL_CAPITALS = ("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ", "abcdefghijklmnoprstuvwyz")
+# Inclusive ranges of code points.
+_BLANK = [(9, 13), (32, 32), (0x85, 0x85), (0xA0, 0xA0), (0x1680, 0x1680), (0x2000, 0x200A)]
+_BLANK += [(0x2028, 0x2029), (0x202F, 0x202F), (0x205F, 0x205F), (0x2800, 0x2800), (0x3000, 0x3000)]
+_INVISIBLE = [(0, 31), (0x7F, 0x9F), (0xAD, 0xAD), (0x300, 0x36F), (0x61C, 0x61C), (0x640, 0x640)]
+_INVISIBLE += [(0x115F, 0x1160), (0x17B4, 0x17B5), (0x180B, 0x180F), (0x200B, 0x200F)]
+_INVISIBLE += [(0x202A, 0x202E), (0x2060, 0x206F), (0x3164, 0x3164), (0xFE00, 0xFE0F)]
+_INVISIBLE += [(0xFEFF, 0xFEFF), (0xFFA0, 0xFFA0), (0xFFF9, 0xFFFB), (0x1D173, 0x1D17A)]
+# Raised, letter-like, circled, full-width, mathematical and squared forms of ASCII.
+_STYLED = [(0x2B0, 0x2E4), (0x1D2C, 0x1DBF), (0x2100, 0x217F), (0x2460, 0x24EA), (0xFF01, 0xFF5E)]
+_STYLED += [(0x1D400, 0x1D7FF), (0x1F130, 0x1F149)]
+
+
+def _letter_table() -> Bytes:
+    table = np.zeros((2, 0x1F200), np.uint8)
+    for kind, ranges in (
+        (scan.ACCENTED, [(0xC0, 0x24F), (0x1E00, 0x1EFF)]),
+        (scan.FOREIGN, [(0x370, 0x58F), (0x13A0, 0x13FF)]),
+        (scan.INVISIBLE, _INVISIBLE),
+        (scan.BLANK, _BLANK),
+    ):
+        for first, last in ranges:
+            table[0, first : last + 1] = kind
+    styled = map(chr, chain.from_iterable(range(first, last + 1) for first, last in _STYLED))
+    forms = {letter: unicodedata.normalize("NFKC", letter) for letter in styled}
+    for letter, plain in chain(forms.items(), zip(*_SMALL_CAPITALS, strict=True)):
+        if len(plain) == 1 and plain.isascii():
+            table[:, ord(letter)] = scan.STYLED, ord(plain)
+    for pairs in _LOOK_ALIKES:
+        for letter, plain in zip(*pairs, strict=True):
+            table[:, ord(letter)] = scan.LOOK_ALIKE, ord(plain)
+    return table
+
+
+def _twin_table() -> Bytes:
+    """The two UTF-8 bytes of the Cyrillic letter that each Latin one can pass for."""
+    table = np.zeros((128, 2), np.uint8)
+    for letter, latin in zip(*_CYRILLIC_TWINS, strict=True):
+        table[ord(latin)] = tuple(letter.encode())
+    return table
+
+
+_LETTERS, _TWINS = _letter_table(), _twin_table()
+
+
+def unmasked(text: bytes) -> tuple[bytes, int]:
+    """Valid UTF-8 without disguises, control characters or runs of blanks; and the flags seen."""
+    out = np.empty(2 * len(text) + 1, np.uint8)
+    length, saw = scan.unmask(text, _LETTERS, _TWINS, out)
+    return out[:length].tobytes(), saw
+
+
+def fitted(text: bytes, budget: int) -> bytes:
+    """Text within `budget`. Repeats go first, then the middle: padding may stand at either end."""
+    if len(text) <= budget:
+        return text
+    words = np.frombuffer(bytearray(text), np.uint8)
+    text = words[: scan.drop_repeats(words)].tobytes()
+    if len(text) <= budget:
+        return text
+    tail = budget * 2 // 5
+    return whole_characters(b"%b\n%b" % (text[: budget - tail - 1], text[-tail:]))
+
+
+def whole_characters(text: bytes) -> bytes:
+    """UTF-8 without the characters that a cut has split."""
+    return text if text.isascii() else text.decode(errors="ignore").encode()
