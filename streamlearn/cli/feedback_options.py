@@ -10,33 +10,42 @@ import click
 from streamlearn.cli.options import option
 from streamlearn.evaluation.feedback import Regime
 
+Command = Callable[..., Any]
+
 _SHARE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "SHARE"}
-_OPTIONS = [
-    option(
-        "--delay",
-        type=click.IntRange(min=0),
-        default=0,
-        metavar="N",
-        help="A mail's label arrives after N later mails have been scored.",
-    ),
-    option("--random-delay", is_flag=True, help="Draw each delay at random, with mean --delay."),
-    option("--labelled", default=1.0, help="Share of mails that get a label.", **_SHARE),
-    option("--wrong", default=0.0, help="Share of labels that are flipped.", **_SHARE),
-    option("--only-delivered", is_flag=True, help="Label no mail whose verdict was spam."),
-    option("--only-mistakes", is_flag=True, help="Label only lost ham and missed spam."),
-    option("--seed", type=int, default=0, help="Fixes which labels are late, missing or wrong."),
-]
 
 
-def feedback_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def feedback_options(delay: int = 0, random_delay: bool = False) -> Callable[[Command], Command]:
     """Add the options of a `Regime` to a command, and pass it one argument, `regime`."""
+    options = [
+        option(
+            "--delay",
+            type=click.IntRange(min=0),
+            default=delay,
+            metavar="N",
+            help="A mail's label arrives after N later mails have been scored.",
+        ),
+        option(
+            "--random-delay/--fixed-delay",
+            default=random_delay,
+            help="Draw each delay at random, with mean --delay.",
+        ),
+        option("--labelled", default=1.0, help="Share of mails that get a label.", **_SHARE),
+        option("--wrong", default=0.0, help="Share of labels that are flipped.", **_SHARE),
+        option("--only-delivered", is_flag=True, help="Label no mail whose verdict was spam."),
+        option("--only-mistakes", is_flag=True, help="Label only lost ham and missed spam."),
+        option("--seed", default=0, help="Fixes which labels are late, missing or wrong."),
+    ]
 
-    @functools.wraps(command)
-    def with_regime(**arguments: Any) -> Any:
-        regime = Regime(**{field.name: arguments.pop(field.name) for field in fields(Regime)})
-        return command(regime=regime, **arguments)
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_regime(**arguments: Any) -> Any:
+            regime = Regime(**{field.name: arguments.pop(field.name) for field in fields(Regime)})
+            return command(regime=regime, **arguments)
 
-    decorated: Callable[..., Any] = with_regime
-    for add in reversed(_OPTIONS):
-        decorated = add(decorated)
-    return decorated
+        decorated: Command = with_regime
+        for add in reversed(options):
+            decorated = add(decorated)
+        return decorated
+
+    return decorate

@@ -56,8 +56,6 @@ class Regime:
     def __post_init__(self) -> None:
         if not 0 <= self.delay <= 10**9:
             raise StreamlearnError(f"the delay must be 0 to 1,000,000,000 mails, not {self.delay}")
-        if self.random_delay and not self.delay:
-            raise StreamlearnError("a random delay needs a delay above 0, which is its mean")
         for name, share in ("labelled", self.labelled), ("wrong", self.wrong):
             if not 0 <= share <= 1:
                 raise StreamlearnError(f"the share {name} must be from 0 to 1, not {share}")
@@ -100,8 +98,9 @@ class Regime:
         if self.only_delivered:
             whose = "missed spam" if self.only_mistakes else "delivered mails"
         share = "all" if self.labelled == 1 else f"{100 * self.labelled:g}% of"
-        when = f"{self.delay:,} mail{'s' * (self.delay != 1)} late" if self.delay else "at once"
-        words = [f"{share} {whose} labelled", when + " on average" * self.random_delay]
+        late = f"{self.delay:,} mail{'s' * (self.delay != 1)} late"
+        when = late + " on average" * self.random_delay if self.delay else "at once"
+        words = [f"{share} {whose} labelled", when]
         if self.wrong:
             words.append(f"{100 * self.wrong:g}% of labels wrong")
         return ", ".join(words)

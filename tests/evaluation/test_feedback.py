@@ -82,9 +82,7 @@ def test_which_outcomes_are_labelled(settings, labelled):
         assert regime.label(draw, truth, blocked=None) is truth
 
 
-@pytest.mark.parametrize(
-    "settings", [{"delay": -1}, {"random_delay": True}, {"labelled": 10}, {"wrong": float("nan")}]
-)
+@pytest.mark.parametrize("settings", [{"delay": -1}, {"labelled": 10}, {"wrong": float("nan")}])
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(StreamlearnError):
         Regime(**settings)
