@@ -1,0 +1,30 @@
+"""When a stored mail arrived."""
+
+import re
+from calendar import timegm
+from contextlib import suppress
+from email.utils import parsedate_tz
+
+_VALUE = rb"([^\n]*+(?:\n[ \t][^\n]*+)*+)"
+# The recipient's own server wrote the first two; the sender chooses the Date.
+_WITNESSES = [
+    re.compile(rb"(?i)\nreceived:" + _VALUE),
+    re.compile(rb"\A\nFrom \S* ([^\n]*)"),
+    re.compile(rb"(?i)\ndate:" + _VALUE),
+]
+
+
+def arrival_time(headers: bytes) -> int | None:
+    """Seconds since 1970, from the top Received header, the mbox line or the Date header."""
+    headers = b"\n" + headers
+    for witness in _WITNESSES:
+        if found := witness.search(headers):
+            date = found[1].rpartition(b";")[2][:200].decode("latin-1")
+            # Gmail's export puts the zone before the year.
+            date = re.sub(r"([+-]\d{4}) (\d{4})\s*$", r"\2 \1", date)
+            with suppress(ValueError, OverflowError):
+                if (parts := parsedate_tz(date)) and 0 < (
+                    time := timegm(parts[:6]) - (parts[9] or 0)
+                ) < 1 << 40:
+                    return time
+    return None

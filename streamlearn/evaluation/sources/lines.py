@@ -1,0 +1,25 @@
+"""The lines of a text file, or an error that names the line that is not text."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from streamlearn.errors import StreamlearnError
+
+
+def text_lines(path: Path, encoding: str) -> Iterator[str]:
+    number = 0
+    try:
+        # Escaping bad bytes delays the error from the read-ahead to the line that holds them.
+        with path.open(encoding=encoding, errors="surrogateescape", newline="") as file:
+            for line in file:
+                if b"\0" in line.encode():
+                    raise UnicodeError
+                number += 1
+                yield line.removeprefix("\ufeff")
+    except UnicodeError:
+        raise StreamlearnError(
+            f"{path}:{number + 1}: not {encoding} text; save the file as CSV in UTF-8, "
+            "or give --encoding, such as cp1252 or utf-16"
+        ) from None
+    except LookupError:
+        raise StreamlearnError(f"{encoding!r} is not a known text encoding") from None

@@ -1,0 +1,134 @@
+"""CSV and TSV, with a header or with just a label and a text on each row."""
+
+import csv
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+from streamlearn.errors import StreamlearnError
+from streamlearn.evaluation.sources.columns import Columns, example
+from streamlearn.evaluation.sources.example import Example, is_label
+from streamlearn.evaluation.sources.lines import text_lines
+
+DELIMITERS = "\t,;|"
+MAX_TITLE_ROWS = 20
+MAX_CELL = 50_000_000  # characters; also bounds what an unclosed quote can swallow
+
+log = logging.getLogger(__name__)
+
+
+class _BadQuoting(StreamlearnError):
+    pass
+
+
+@dataclass(frozen=True)
+class _Table:
+    path: Path
+    encoding: str
+    delimiter: str
+    quoted: bool = True
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is not empty, with the line on which it starts."""
+        reader = csv.reader(
+            text_lines(self.path, self.encoding),
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=True,
+        )
+        line = 1
+        try:
+            for cells in reader:
+                while cells and not cells[-1].strip():
+                    cells.pop()
+                if cells:
+                    yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise _BadQuoting(
+                f"{self.path}:{line}: a quoted cell does not end properly ({error})"
+            ) from None
+
+
+@dataclass(frozen=True)
+class _Layout:
+    line: int  # of the header, or else of the first row
+    positions: dict[str, int]
+    width: int
+    header: list[str] = field(default_factory=list)
+
+
+def read_table(path: Path, encoding: str, columns: Columns) -> Iterator[Example]:
+    csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
+    table, layout = _recognized(path, encoding, columns)
+    for line, cells in table.rows():
+        place = f"{path}:{line}"
+        if line < layout.line:
+            log.warning("%s: skipped as a title", place)
+        elif len(cells) > layout.width:
+            raise StreamlearnError(
+                f"{place}: {len(cells)} cells where {layout.width} are expected; "
+                f"put quotes around text that holds {table.delimiter!r}"
+            )
+        elif cells != layout.header:
+            yield example(cells, layout.positions, place)
+
+
+def _recognized(path: Path, encoding: str, columns: Columns) -> tuple[_Table, _Layout]:
+    """The delimiter under which a header or a labelled row comes first."""
+    found = []
+    for delimiter in DELIMITERS:
+        table = _Table(path, encoding, delimiter)
+        if layout := _layout(table, columns) or _layout(replace(table, quoted=False), columns):
+            found.append((table, layout))
+    if not found:
+        raise StreamlearnError(
+            f"{path}:1: found no label and text columns; choose them with --label-column and "
+            "--text-column, or give a mailbox with --spam or --ham"
+        )
+    table, layout = min(found, key=lambda candidate: candidate[1].line)
+    if table.delimiter == "\t" and not _uses_quotes(table):
+        table = replace(table, quoted=False)
+    for line, cells in islice(table.rows(), MAX_TITLE_ROWS):
+        if line < layout.line and len(cells) > 1 and not layout.header:
+            raise StreamlearnError(
+                f"{path}:{line}: neither a labelled row nor a known header; if it is a header, "
+                "name its columns with --label-column and --text-column"
+            )
+    return table, layout
+
+
+def _uses_quotes(table: _Table) -> bool:
+    """Spreadsheets quote the cells of TSV. In most other TSV a quote is part of the text."""
+    try:
+        # A cell with a line end and a tab in it is two rows that stray quotes have joined.
+        return not any("\n" in cell and "\t" in cell for _, row in table.rows() for cell in row)
+    except _BadQuoting:
+        return False
+
+
+def _layout(table: _Table, columns: Columns) -> _Layout | None:
+    with suppress(_BadQuoting):
+        for line, cells in islice(table.rows(), MAX_TITLE_ROWS):
+            place = f"{table.path}:{line}"
+            if positions := columns.find(cells, place):
+                return _Layout(line, positions, len(cells), header=cells)
+            if positions := _without_header(cells, columns):
+                chosen = columns.label and columns.text  # then other columns may be ignored
+                return _Layout(line, positions, MAX_CELL if chosen else 2)
+    return None
+
+
+def _without_header(cells: list[str], columns: Columns) -> dict[str, int] | None:
+    """The positions in a labelled row: the chosen numbers, or else the first two cells."""
+    if not all(choice is None or choice.isdecimal() for choice in (columns.label, columns.text)):
+        return None
+    for label in [int(columns.label) - 1] if columns.label else [0, 1]:
+        text = int(columns.text) - 1 if columns.text else int(label == 0)
+        if label != text and {label, text} <= set(range(len(cells))) and is_label(cells[label]):
+            return {"label": label, "body": text}
+    return None
