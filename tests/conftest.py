@@ -1,25 +1,54 @@
 import os
+from functools import partial
 
 import pytest
 from hypothesis import settings
 
+from tests.support.broker import Broker
 from tests.support.corpora import unpacked
+from tests.support.prometheus import Prometheus
+from tests.support.service import Service
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def _or_skip(make, *arguments):
+    """What `make` needs and cannot find, it names in a FileNotFoundError."""
+    try:
+        return make(*arguments)
+    except FileNotFoundError as error:
+        pytest.skip(str(error))
+
+
 @pytest.fixture(scope="session")
 def corpus():
     """Gives the folder of a corpus by name, such as `corpus("spamassassin")`."""
+    return partial(_or_skip, unpacked)
 
-    def folder(name):
-        try:
-            return unpacked(name)
-        except FileNotFoundError as error:
-            pytest.skip(str(error))
 
-    return folder
+@pytest.fixture(scope="session")
+def new_broker(tmp_path_factory):
+    """Gives a broker to start with `with`, for a test that stops it or sets it up differently."""
+    return lambda *arguments: _or_skip(Broker, tmp_path_factory.mktemp("kafka"), *arguments)
+
+
+@pytest.fixture(scope="session")
+def broker(new_broker):
+    with new_broker() as running:
+        yield running
+
+
+@pytest.fixture
+def service(broker, tmp_path):
+    with Service(broker.address, tmp_path) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def prometheus(tmp_path):
+    """Gives a Prometheus to start with `with`: `prometheus(ports, rule_files)`."""
+    return partial(_or_skip, Prometheus, tmp_path / "prometheus")
 
 
 @pytest.hookimpl(wrapper=True)

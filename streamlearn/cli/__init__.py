@@ -9,6 +9,13 @@ from streamlearn.cli.options import config_option
 from streamlearn.errors import StreamlearnError
 
 COMMANDS: list[str] = [
+    "duel",
+    "run",
+    "replay",
+    "label",
+    "status",
+    "rollback",
+    "export",
 ]
 
 

@@ -1,0 +1,1 @@
+"""The pipeline on Kafka: workers, snapshots, metrics and health."""

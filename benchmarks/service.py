@@ -1,0 +1,270 @@
+"""The service on a real broker: `python -m benchmarks.service [SECTION...]`."""
+
+import json
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import cycle, islice
+
+import psutil
+from kafka import KafkaConsumer, KafkaProducer
+
+from benchmarks.peers import River, VowpalWabbit
+from streamlearn.evaluation.generator import generated_mail
+from streamlearn.evaluation.sources import Example
+from streamlearn.pipeline import journal
+from streamlearn.pipeline.database import open_database
+from streamlearn.pipeline.fold import Fold
+from streamlearn.pipeline.local import LocalRecord
+from streamlearn.pipeline.score import Output, score_emails
+from streamlearn.pipeline.settings import Settings
+from tests.support.broker import Broker
+from tests.support.corpora import labelled_mail, unpacked
+from tests.support.service import Service, total
+from tests.support.traffic import email_records, label_record, label_records
+
+MILLION = 1_000_000
+
+
+@contextmanager
+def fresh_service(broker):
+    with tempfile.TemporaryDirectory() as folder, Service(broker.address, folder, 4) as service:
+        yield service
+
+
+def real_mail(count, corpus="spamassassin"):
+    """The corpus over and over, under new ids."""
+    stream = islice(cycle(labelled_mail(unpacked(corpus))), count)
+    return (Example(mail, label, f"mail-{n}") for n, (mail, label) in enumerate(stream))
+
+
+def publish(service, examples, label_every, rate=None):
+    """Mail, and for some of it a label 1,000 mails later. Gives the number of labels."""
+    producer, waiting, labels, start = service.producer(**{"linger.ms": 2}), {}, 0, time.time()
+    for position, example in enumerate(examples):
+        if rate:
+            time.sleep(max(0, start + position / rate - time.time()))
+        producer.produce(service.topics["emails"], example.mail, example.name)
+        if label_every and position % label_every == 0:
+            waiting[position + 1000] = label_record(example.name, example.label)
+            labels += 1
+        if position in waiting:
+            producer.produce(service.topics["feedback"], *reversed(waiting.pop(position)))
+        if position % 10_000 == 9999:
+            producer.flush()
+    producer.flush()
+    service.send("feedback", waiting.values())
+    return labels
+
+
+def cpu_seconds(worker):
+    return sum(psutil.Process(worker.process.pid).cpu_times()[:2])
+
+
+def wait_quietly(worker, emails, labels=0):
+    """Scrape seldom, since each scrape is the worker's work too. Gives the peak resident MB."""
+    peak = 0
+    while True:
+        metrics = worker.metrics()
+        peak = max(peak, metrics.get("process_resident_memory_bytes", 0) / 1e6)
+        if total(metrics, "emails_total") >= emails and total(metrics, "labels_total") >= labels:
+            return peak
+        time.sleep(0.5)
+
+
+def plain_loop_rate(service, peer, mails):
+    """What one would write by hand: tuned clients, a dict in memory, and no durability."""
+    common = {"bootstrap_servers": service.address, "metrics_enabled": False}
+    topics = service.topics
+    consumer = KafkaConsumer(
+        topics["emails"], topics["feedback"], auto_offset_reset="earliest", **common
+    )
+    producer = KafkaProducer(linger_ms=50, batch_size=262144, **common)
+    kept, early, served, start = {}, {}, 0, None
+    while served < mails:
+        for partition, records in consumer.poll(100).items():
+            start = start or time.process_time()
+            for record in records:
+                if partition.topic == topics["emails"]:
+                    score, kept[record.key] = peer.serve(record.value)
+                    verdict = json.dumps({"id": record.key.decode(), "score": score}).encode()
+                    producer.send(topics["verdicts"], verdict, record.key, None, record.partition)
+                    served += 1
+                else:
+                    early[record.key] = json.loads(record.value)["label"] == "spam"
+                if record.key in early and record.key in kept:
+                    peer.learn(kept.pop(record.key), early.pop(record.key))
+    producer.close()
+    consumer.close()
+    return served / (time.process_time() - start)
+
+
+def throughput(broker):
+    """Mails per worker CPU second, a tenth of them labelled"""
+    yield "Mail", "streamlearn", "Vowpal Wabbit loop", "Ratio", "River loop", "Ratio"
+    for corpus, mails in ("spamassassin", 60_000), ("enron1", 60_000), ("modern-spam", 20_000):
+        with fresh_service(broker) as service:
+            worker = service.worker().ready()
+            before = cpu_seconds(worker)
+            wait_quietly(worker, mails, publish(service, real_mail(mails, corpus), 10))
+            ours = mails / (cpu_seconds(worker) - before)
+            worker.kill()
+            row = [corpus, f"{ours:,.0f}"]
+            for peer, count in (VowpalWabbit(), mails), (River(), mails // 10):
+                rate = plain_loop_rate(service, peer, count)
+                row += [f"{rate:,.0f}", f"{ours / rate:.2f}x"]
+            yield row
+
+
+def arrival_times(consumer, count):
+    """When each verdict came, by its mail's id."""
+    arrived = {}
+    while len(arrived) < count:
+        message = consumer.poll(60)
+        if message.error() is None:
+            arrived[message.key()] = time.time()
+    return arrived
+
+
+@contextmanager
+def live_traffic(service, mails, rate):
+    """Gives a list that holds, afterwards, each mail's time of sending and of its verdict."""
+    times = []
+    with closing(service.reader("verdicts")) as consumer, ThreadPoolExecutor(2) as pool:
+        arriving = pool.submit(arrival_times, consumer, mails)
+        publishing = pool.submit(publish, service, real_mail(mails), 10, rate)
+        yield times
+        publishing.result()
+        arrived = arriving.result()
+    times += [(m.timestamp()[1] / 1000, arrived[m.key()]) for m in service.read("emails")]
+
+
+def latency(broker):
+    """From sending a mail to reading its verdict as committed, over 90 s"""
+    yield "Mails a second", "Median", "99th percentile", "Worst"
+    with fresh_service(broker) as service:
+        service.worker().ready()
+        with live_traffic(service, 90_000, rate=1000) as times:
+            pass
+    waits = [1000 * (arrived - sent) for sent, arrived in times]
+    cuts = statistics.quantiles(waits, n=100)
+    yield "1,000", *(f"{wait:.0f} ms" for wait in (cuts[49], cuts[98], max(waits)))
+
+
+def recovery(broker):
+    """The longest wait for any verdict after `kill -9` of one of two workers, at 500 mails/s"""
+    waits = []
+    for trial in range(6):
+        with fresh_service(broker) as service:
+            workers = [service.worker(), service.worker()]
+            for worker in workers * 2:
+                worker.ready()
+            with live_traffic(service, 10_000, rate=500) as times:
+                time.sleep(3)
+                workers[trial % 2].kill()
+        waits.append(max(arrived - sent for sent, arrived in times))
+    yield "Trials", "Best", "Median", "Worst"
+    yield len(waits), *(f"{pick(waits):.1f} s" for pick in (min, statistics.median, max))
+
+
+def fold(_):
+    """The fold's CPU time for an unlabelled mail, decoding and checkpoints included"""
+    yield "Store", "µs a mail", "Mails a second"
+    with tempfile.TemporaryDirectory() as folder:
+        state = Fold(open_database(f"{folder}/state.sqlite"))
+        state.apply(0, 0, [journal.Epoch(Settings(label_window=1000))])
+        mail, spent = real_mail(MILLION), []
+        for second in range(2000):
+            first, output = second * 500, Output()
+            records = [
+                LocalRecord("emails", 0, offset, example.name.encode(), example.mail)
+                for offset, example in enumerate(islice(mail, 500), first)
+            ]
+            score_emails(records, state.learner.model, 1, "auto", output)
+            values, start = list(journal.encode(output.entries)), time.process_time()
+            for value in values:
+                state.apply(state.ledger.offset, second * 1000, journal.decode(0, value))
+            if second % 200 == 199:
+                state.checkpoint()
+            spent.append((time.process_time() - start) / 500)
+    for name, part in ("filling to 500,000 mails", spent[:1000]), ("full, evicting", spent[1000:]):
+        each = statistics.mean(part)
+        yield name, f"{each * 1e6:.1f}", f"{1 / each:,.0f}"
+
+
+def memory(broker):
+    """A worker whose mail is never labelled"""
+    yield "Mails waiting", "Peak resident", "Disk a mail"
+    with fresh_service(broker) as service:
+        worker, mail, sent = service.worker().ready(), real_mail(MILLION), 0
+        for waiting in (100_000, 500_000, MILLION):
+            publish(service, islice(mail, waiting - sent), label_every=0)
+            peak = wait_quietly(worker, sent := waiting)
+            worker.stop()
+            disk = sum(file.stat().st_size for file in worker.state_dir.iterdir())
+            yield f"{waiting:,}", f"{peak:.0f} MB", f"{disk / waiting:,.0f} bytes"
+            worker.start().ready()
+
+
+def backlog(broker):
+    """A million generated mails and their labels, in the topics before the worker starts"""
+    yield "Published", "Joined", "Time", "Peak resident"
+    orders = {
+        "mail, then labels": ("emails", "feedback"),
+        "labels, then mail": ("feedback", "emails"),
+    }
+    for order, kinds in orders.items():
+        with fresh_service(broker) as service:
+            for kind in kinds:
+                records = email_records if kind == "emails" else label_records
+                service.send(kind, records(islice(generated_mail(), MILLION)))
+            worker, start = service.worker(), time.time()
+            peak = wait_quietly(worker, MILLION, MILLION)
+            joined = worker.metrics()["labels_total:joined"]
+            yield order, f"{joined:,.0f}", f"{time.time() - start:.0f} s", f"{peak:.0f} MB"
+
+
+def timed(service, *arguments):
+    """A command's wall time and peak resident memory."""
+    start, peak = time.time(), 0
+    with service.start_command(*arguments) as process:
+        while process.poll() is None:
+            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+            time.sleep(0.05)
+    assert process.returncode == 0
+    return f"{time.time() - start:.1f} s, {peak / 1e6:.0f} MB"
+
+
+def growth(broker):
+    """Wall time and peak memory at two sizes, start-up included; generated mail, all labelled"""
+    yield "Mails", "`replay`", "Start from an empty disk", "`rollback`", "A scrape"
+    for mails in (20_000, 200_000):
+        with fresh_service(broker) as service:
+            replay = timed(service, "replay", "--generate", mails, "--rate", 0)
+            worker = service.worker()
+            wait_quietly(worker, mails, mails)
+            worker.stop()
+            worker.wipe()
+            start = time.time()
+            resident = worker.start().counted(mails, mails)["process_resident_memory_bytes"]
+            restore = f"{time.time() - start:.1f} s, {resident / 1e6:.0f} MB"
+            rollback = timed(service, "rollback", "--before", "1d", "--relearn", "--yes")
+            start = time.time()
+            for _ in range(100):
+                worker.get("/metrics")
+            yield f"{mails:,}", replay, restore, rollback, f"{(time.time() - start) * 10:.1f} ms"
+
+
+SECTIONS = {f.__name__: f for f in (throughput, latency, recovery, fold, memory, backlog, growth)}
+
+if __name__ == "__main__":
+    for section in [SECTIONS[name] for name in sys.argv[1:] or SECTIONS]:
+        print(f"\n{section.__doc__}:\n")
+        with tempfile.TemporaryDirectory() as scratch, Broker(scratch) as kafka:
+            for number, row in enumerate(section(kafka)):
+                print("|", " | ".join(map(str, row)), "|", flush=True)
+                if number == 0:
+                    print("|---" * len(row) + "|")

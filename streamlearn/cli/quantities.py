@@ -1,0 +1,61 @@
+"""Durations, sizes and times, as people type them."""
+
+import re
+import time
+from datetime import datetime
+from typing import Any
+
+import click
+
+
+class Quantity(click.ParamType[float, Any]):
+    """A number with its unit. A bare 7 meant as days, and taken as seconds, would lose mail."""
+
+    def __init__(self, name: str, units: dict[str, int], least: str, example: str) -> None:
+        self.name, self._units, self._least, self._example = name, units, least, example
+
+    def parse(self, text: str) -> float | None:
+        parts = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([a-z]*)", text.strip().lower())
+        if not parts or parts[2] not in self._units:
+            return None
+        return float(parts[1]) * self._units[parts[2]]
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: Any) -> float:
+        amount = self.parse(str(value))
+        if amount is None:
+            self.fail(f"{value!r} is not a {self.name} such as {self._example}", param, ctx)
+        if not (self.parse(self._least) or 0) <= amount < 1e15:
+            self.fail(f"{value!r} is out of range: the least is {self._least}", param, ctx)
+        return amount
+
+
+DURATION = Quantity("duration", {"s": 1, "m": 60, "h": 3600, "d": 86400}, "1s", "90s, 15m or 7d")
+_BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12, "mib": 2**20, "gib": 2**30}
+SIZE = Quantity("size", _BYTES, "1MB", "500MB or 10GB")
+
+
+class Moment(click.ParamType[float, Any]):
+    """Seconds since 1970, from a time with its zone or from a duration that is meant as "ago"."""
+
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: Any) -> float:
+        text = str(value).strip()
+        if text == "now":
+            return time.time()
+        if (ago := DURATION.parse(text)) is not None:
+            return time.time() - ago
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            self.fail(f"{text!r} is no time such as 2027-01-31T09:00Z, 3h (ago) or now", param, ctx)
+        if moment.tzinfo is None:
+            self.fail(f"{text!r} needs its time zone, such as Z or +01:00", param, ctx)
+        return moment.timestamp()
+
+
+MOMENT = Moment()
+
+
+def utc(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

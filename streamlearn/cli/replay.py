@@ -1,0 +1,52 @@
+"""`streamlearn replay`."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import click
+
+from streamlearn.cli.feedback_options import feedback_options
+from streamlearn.cli.kafka_options import kafka_options
+from streamlearn.cli.options import option
+from streamlearn.cli.progress import progress
+from streamlearn.cli.source_options import source_options
+
+if TYPE_CHECKING:
+    from streamlearn.evaluation.feedback import Regime
+    from streamlearn.evaluation.sources import Example
+    from streamlearn.service.cluster import Cluster
+
+
+@click.command()
+@source_options
+@option(
+    "--generate",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Publish N generated mails in place of a source; 0 goes on without end.",
+)
+@option(
+    "--rate",
+    type=click.FloatRange(min=0),
+    default=500,
+    help="Mails a second; 0 is as fast as it can.",
+)
+@feedback_options(delay=100, random_delay=True)
+@kafka_options()
+def replay(
+    cluster: "Cluster",
+    examples: "Iterator[Example]",
+    generate: int | None,
+    rate: float,
+    regime: "Regime",
+) -> None:
+    """Publish labelled mail to Kafka as live traffic, its labels late and out of order."""
+    from streamlearn.evaluation import generator
+    from streamlearn.evaluation.replay import replay
+
+    if generate is not None:
+        examples = islice(generator.generated_mail(regime.seed), generate or None)
+    with progress(examples, "Publishing") as shown:
+        mails, labels = replay(shown, cluster, regime, rate)
+    click.echo(f"Published {mails:,} mails and {labels:,} labels: {regime}.")

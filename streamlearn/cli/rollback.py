@@ -1,0 +1,73 @@
+"""`streamlearn rollback`."""
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from streamlearn.cli.kafka_options import kafka_options
+from streamlearn.cli.options import option
+from streamlearn.cli.quantities import MOMENT, utc
+
+if TYPE_CHECKING:
+    from streamlearn.service.cluster import Cluster
+
+
+@click.command()
+@option(
+    "--before",
+    type=MOMENT,
+    required=True,
+    help="Return to the model of this time: 2027-01-31T09:00Z, or 3h for so long ago.",
+)
+@option("--relearn", is_flag=True, help="Then learn the labels since. Any --except implies it.")
+@option("--except-source", type=click.Choice(["user", "auto"]), help="Not those from this source.")
+@option(
+    "--except-period",
+    "except_periods",
+    type=(MOMENT, MOMENT),
+    multiple=True,
+    metavar="FROM TO",
+    help="Not those that came in this period. With --except-source, only that source's.",
+)
+@click.option("--yes", is_flag=True, help="Do it without asking.")
+@kafka_options()
+def rollback(
+    cluster: "Cluster",
+    before: float,
+    relearn: bool,
+    except_source: str | None,
+    except_periods: tuple[tuple[float, float], ...],
+    yes: bool,
+) -> None:
+    """Return the service's model to an earlier time, while verdicts go on.
+
+    It shows what it would do, and asks. With no terminal and no --yes, it only shows.
+    """
+    from streamlearn.service.rollback import Request, rebuilt
+
+    if before > time.time():
+        raise click.UsageError(f"--before {utc(before)} lies in the future")
+    if any(not before - 1 <= start < end for start, end in except_periods):
+        raise click.UsageError("a period must begin at or after --before, and end after it begins")
+    relearn = relearn or bool(except_source or except_periods)
+    with rebuilt(cluster, Request(before, relearn, except_source, except_periods)) as rebuild:
+        start = "the journal's beginning"
+        if rebuild.snapshot:
+            start = f"the snapshot of {utc(rebuild.snapshot.extent.time / 1000)}"
+        counts = rebuild.counts
+        click.echo(f"The model returns to {utc(before)}, rebuilt from {start}.")
+        click.echo(
+            f"Labels since then: {counts['relearned']:,} relearned, {counts['skipped']:,} skipped."
+        )
+        if counts["rollbacks"]:
+            click.echo(f"Rollbacks since then, which this one undoes: {counts['rollbacks']}.")
+        if rebuild.lacks_mail:
+            click.echo("Some mail of that time has left the journal, so its labels teach nothing.")
+        click.echo("Verdicts already given and the counts of mistakes stay as they are.")
+        if yes or (sys.stdin.isatty() and click.confirm("Roll back?", err=True)):
+            rebuild.publish()
+            click.echo("Rolled back: each worker takes the model as it reads the journal.")
+        else:
+            click.echo("Nothing was changed. Add --yes to roll back.")

@@ -1,0 +1,79 @@
+"""`streamlearn status`."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import click
+
+from streamlearn.cli.kafka_options import kafka_options
+from streamlearn.cli.options import option
+from streamlearn.cli.quantities import utc
+
+if TYPE_CHECKING:
+    from streamlearn.pipeline.report import Report
+    from streamlearn.service.cluster import Cluster
+    from streamlearn.service.status import Status
+
+SNAPSHOTS_SHOWN = 5
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part:,} of {whole:,}" + (f" ({part / whole:.2%})" if whole else "")
+
+
+def _learning(report: "Report") -> Iterator[tuple[str, str]]:
+    labelled, mails = report.labelled, sum(report.verdicts.values())
+    if report.untrained:
+        yield "Learning", f"not yet: {report.untrained}, so every verdict is unsure"
+    else:
+        yield "Learning", f"last learned from a label at {utc(report.last_lesson)}"
+    yield "Verdicts", _counts(report.verdicts)
+    yield "Labels", _counts({**report.labels, "waiting for their mail": report.labels_waiting})
+    yield "Labelled", f"{_share(sum(labelled.values()), mails)} mails; mistakes count only these"
+    yield "Ham lost", _share(report.mistakes["ham_lost"], labelled["ham"])
+    yield "Spam missed", _share(report.mistakes["spam_missed"], labelled["spam"])
+    expected = f"expected {report.expected_regret:.1f}, bound {report.expected_regret_bound:.1f}"
+    yield "Regret", f"{report.regret:,} to the best expert; {expected}"
+    yield "Mistakes", f"{report.score_mistakes:>8,}  the filter, at score 1/2"
+    for name, voter in report.voters.items():
+        say = "a shadow" if voter.weight is None else f"weight {voter.weight:.2f}"
+        yield "", f"{voter.mistakes:>8,}  {name}, {say}"
+    size = f"{report.store_bytes / 1e6:,.0f} of {report.settings.store_cap / 1e6:,.0f} MB"
+    yield (
+        "Store",
+        f"{report.stored_emails:,} mails, {size}; let go by the cap: {report.evicted['cap']:,}",
+    )
+    if any(report.gaps.values()):
+        yield "Lost", f"offsets that passed out of retention unread: {_counts(report.gaps)}"
+    yield "Model", f"epoch {report.epoch}, digest {report.model_digest}, as of {utc(report.time)}"
+
+
+def _rows(status: "Status") -> Iterator[tuple[str, str]]:
+    yield "Service", f"{status.instance}; workers running: {status.workers}"
+    yield "Behind by", f"{status.lag['emails']:,} mails, {status.lag['feedback']:,} labels"
+    if status.report:
+        yield from _learning(status.report)
+    kept = status.snapshots
+    yield "Snapshots", f"{len(kept)}" + (f", the oldest of {utc(kept[-1].time)}" if kept else "")
+    for snapshot in kept[:SNAPSHOTS_SHOWN]:
+        yield "", f"{utc(snapshot.time)}  {snapshot.bytes / 1e6:.1f} MB"
+
+
+@click.command()
+@option("--json", "as_json", is_flag=True, help="Print one JSON object, with every snapshot.")
+@kafka_options()
+def status(cluster: "Cluster", as_json: bool) -> None:
+    """Show whether the service is learning, how well, and how far behind it is."""
+    import msgspec
+
+    from streamlearn.service.status import status_of
+
+    found = status_of(cluster)
+    if as_json:
+        click.echo(msgspec.json.encode(found))
+    else:
+        click.echo("\n".join(f"{title:<12} {text}" for title, text in _rows(found)))

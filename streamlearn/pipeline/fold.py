@@ -1,0 +1,95 @@
+"""All state is this fold over the journal: the same records give the same model and ledger."""
+
+import sqlite3
+from collections.abc import Iterable
+
+import msgspec
+
+from streamlearn.pipeline.database import read_state, write_state
+from streamlearn.pipeline.join import Join
+from streamlearn.pipeline.journal import (
+    Block,
+    Entry,
+    Epoch,
+    Gap,
+    Invalid,
+    Label,
+    ModelPart,
+    Rollback,
+)
+from streamlearn.pipeline.learn import AbsentGuest, GuestNamed, Learner
+from streamlearn.pipeline.ledger import Ledger
+from streamlearn.pipeline.mail_store import block_id
+from streamlearn.pipeline.settings import DAY, Settings
+
+
+class Fold:
+    """Resumes from the database's last checkpoint, or from nothing if it has none."""
+
+    def __init__(self, db: sqlite3.Connection, guest: GuestNamed = AbsentGuest) -> None:
+        self.db = db
+        self.ledger = msgspec.json.decode(read_state(db, "ledger") or b"{}", type=Ledger)
+        weights = msgspec.json.decode(read_state(db, "aggregators") or b"[]")
+        self.join = Join(db, self.ledger)
+        self.learner = Learner(self.ledger, read_state(db, "model"), weights, guest)
+
+    def apply(self, offset: int, time: int, entries: Iterable[Entry]) -> None:
+        """Fold one journal record, which the broker appended at `time`."""
+        ledger = self.ledger
+        ledger.advance(offset, time)
+        for index, entry in enumerate(entries):
+            match entry:
+                case Block():
+                    ledger.count(entry)
+                    for lesson in self.join.add_block(block_id(offset, index), entry):
+                        self.learner.learn(lesson)
+                case Label():
+                    for lesson in self.join.add_label(entry):
+                        self.learner.learn(lesson)
+                case Invalid(kind="emails"):
+                    ledger.invalid_emails += 1
+                case Invalid():
+                    ledger.labels["invalid"] += 1
+                case Gap():
+                    ledger.gaps[entry.kind] += entry.offsets
+                case Epoch():
+                    self._open_epoch(entry.settings)
+                case ModelPart():
+                    row = (entry.rollback, entry.number, ledger.time, entry.data)
+                    self.db.execute("INSERT INTO model_parts VALUES (?, ?, ?, ?)", row)
+                case Rollback():
+                    self._roll_back(entry)
+        self.join.expire()
+        ledger.offset = offset + 1
+
+    def checkpoint(self) -> None:
+        """Commit, in one step, all that was folded and the offset it reaches."""
+        weights = [aggregator.state.tolist() for aggregator in self.learner.aggregators]
+        write_state(self.db, "aggregators", msgspec.json.encode(weights))
+        write_state(self.db, "ledger", msgspec.json.encode(self.ledger))
+        write_state(self.db, "model", self.learner.model.to_bytes())
+        self.join.mails.save()
+        self.db.commit()
+
+    def _open_epoch(self, settings: Settings) -> None:
+        # Workers that start together each announce the same settings.
+        if self.ledger.epoch == 0 or settings != self.ledger.settings:
+            self.ledger.epoch += 1
+            self.ledger.settings = settings
+            self.learner.load(self.learner.model.to_bytes())
+
+    def _roll_back(self, rollback: Rollback) -> None:
+        query = "SELECT data FROM model_parts WHERE rollback = ? ORDER BY number"
+        parts = [data for (data,) in self.db.execute(query, (rollback.name,))]
+        self.db.execute(
+            "DELETE FROM model_parts WHERE rollback = ? OR time < ?",  # also those left unfinished
+            (rollback.name, self.ledger.time - DAY * 1000),
+        )
+        if len(parts) != rollback.parts:
+            return
+        self.ledger.epoch += 1
+        self.ledger.rollbacks += 1
+        self.learner.load(b"".join(parts))
+        # These labels came while the model was on its way into the journal.
+        for lesson in self.join.lessons(from_offset=rollback.through):
+            self.learner.teach(lesson)

@@ -1,0 +1,162 @@
+"""Live traffic through workers that are killed, frozen, wiped, added and removed.
+
+python -m tests.support.fault_run [MAILS [FAULTS [SEED]]]
+"""
+
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+from streamlearn.evaluation.generator import generated_mail
+from streamlearn.service.inputs import SESSION_SECONDS
+from tests.support.broker import Broker
+from tests.support.recount import assert_equals_recount
+from tests.support.service import Service, total
+from tests.support.traffic import label_record
+
+OPTIONS = ("--snapshot-interval", "10s")
+
+
+class Faults:
+    """Each public method is one fault, after which the service must recover by itself."""
+
+    def __init__(self, broker, service, chance):
+        self._broker, self._service, self._chance = broker, service, chance
+        self.workers = [service.worker(*OPTIONS) for _ in range(3)]
+
+    def kill(self):
+        worker = self._chance.choice(self.workers)
+        worker.kill()
+        worker.start()
+
+    def freeze(self):
+        process = self._chance.choice(self.workers).process
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(SESSION_SECONDS + self._chance.uniform(1, 4))
+        process.send_signal(signal.SIGCONT)
+
+    def wipe(self):
+        self._wipe([self._chance.choice(self.workers)])
+
+    def wipe_all(self):
+        self._wipe(self.workers)
+
+    def add_or_remove(self):
+        if len(self.workers) > 3:
+            assert self.workers.pop(self._chance.randrange(4)).stop() == 0
+        else:
+            self.workers.append(self._service.worker(*OPTIONS))
+
+    def restart_broker(self):
+        self._broker.kill()
+        self._broker.start()
+
+    def _wipe(self, workers):
+        for worker in workers:
+            worker.kill()
+            worker.wipe()
+        for worker in workers:
+            worker.start()
+
+
+KINDS = ("kill", "freeze", "wipe", "add_or_remove", "restart_broker", "wipe_all", "kill", "freeze")
+
+
+def _publish(service, chance, mails_due):
+    """Send mail as `mails_due()` allows, with labels early, late, repeated and corrected."""
+    producer, errors = service.producer(**{"message.timeout.ms": 600_000}), []
+    later, mail, sent = {}, generated_mail(), 0
+
+    def send(kind, key, value):
+        producer.produce(
+            service.topics[kind], value, key, on_delivery=lambda e, _: errors.append(e)
+        )
+
+    while (due := mails_due(sent)) is not None:
+        while sent < due:
+            sent += 1
+            example, luck = next(mail), chance.random()
+            labels = [example.label] * (1 + (luck < 0.03))
+            if luck > 0.97:
+                labels = [not example.label, "retract" if luck > 0.99 else example.label]
+            if 0.5 < luck < 0.52:
+                send("feedback", *label_record(example.name, labels.pop()))
+            send("emails", example.name, example.mail)
+            when = sent
+            for label in labels:
+                when += round(chance.expovariate(1 / 500))
+                later.setdefault(when, []).append(label_record(example.name, label))
+            for record in later.pop(sent, ()):
+                send("feedback", *record)
+        producer.poll(0)
+        time.sleep(0.01)
+    for when in sorted(later):
+        for record in later[when]:
+            send("feedback", *record)
+    assert producer.flush(300) == 0
+    assert not any(errors)
+
+
+def fault_run(broker, folder, mails, faults, seed=0, say=print):
+    chance, began = random.Random(seed), time.monotonic()
+    with Service(broker.address, folder, partitions=4) as service, ThreadPoolExecutor(1) as pool:
+        injector, done, abandoned = Faults(broker, service, chance), Counter(), Event()
+        for worker in injector.workers:
+            worker.ready()
+
+        def mails_due(sent):
+            """A steady trickle, spread over the faults, so that each one strikes live work."""
+            if sent == mails or abandoned.is_set():
+                return None
+            allowed = mails * (done.total() + 1) // (faults + 1)
+            return sent + max(1, min((allowed - sent) // 400, 20)) * (sent < allowed)
+
+        publishing = pool.submit(_publish, service, random.Random(seed), mails_due)
+        try:
+            for number in range(faults):
+                time.sleep(chance.uniform(0.5, 2))
+                kind = KINDS[number % len(KINDS)]
+                getattr(injector, kind)()
+                # Every fourth fault gives the next no time: it strikes during the recovery.
+                if number % 4 != 2:
+                    for worker in injector.workers:
+                        worker.ready()
+                done[kind] += 1
+                say(f"{time.monotonic() - began:5.0f} s  fault {number + 1}: {kind}")
+        finally:
+            if done.total() < faults:
+                abandoned.set()
+        publishing.result()
+        return check(service, injector.workers, mails) | {"faults": dict(done)}
+
+
+def check(service, workers, mails):
+    """From outside: one verdict a mail, one outcome a label, one ledger and one model."""
+    feedback = sum(1 for _ in service.read("feedback"))
+    for worker in workers:
+        worker.counted(mails, feedback, seconds=300)
+    time.sleep(2)  # anything counted twice would show by now
+    everyone = [worker.metrics() for worker in workers]
+    verdicts = service.verdicts()
+    served, published = Counter(v["delivery"] for v in verdicts), Counter(service.deliveries())
+    lost, duplicated = (published - served).total(), (served - published).total()
+    assert (published.total(), lost, duplicated) == (mails, 0, 0)
+    labels = service.last_labels()
+    for metrics in everyone:
+        assert total(metrics, "labels_total") == feedback
+        assert metrics["labels_total:unmatched"] == metrics["labels_waiting"] == 0
+        assert metrics["reloads_total"] == total(metrics, "gap_offsets_total") == 0
+        assert_equals_recount(metrics, verdicts, labels)
+    assert len({metrics["model_digest"] for metrics in everyone}) == 1
+    return {"mails": mails, "labels": feedback, "lost": lost, "duplicated": duplicated}
+
+
+if __name__ == "__main__":
+    given = [int(argument) for argument in sys.argv[1:]]
+    with tempfile.TemporaryDirectory() as scratch, Broker(f"{scratch}/kafka") as kafka:
+        print(fault_run(kafka, scratch, *given, *(100_000, 56)[len(given) :]))

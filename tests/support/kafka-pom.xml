@@ -1,0 +1,19 @@
+<!-- Names Apache Kafka's own build, so that Maven fetches it with all it needs. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>streamlearn</groupId>
+  <artifactId>test-broker</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.3.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
