@@ -9,6 +9,10 @@ from streamlearn.cli.options import config_option
 from streamlearn.errors import StreamlearnError
 
 COMMANDS: list[str] = [
+    "demo",
+    "evaluate",
+    "train",
+    "classify",
     "duel",
     "run",
     "replay",

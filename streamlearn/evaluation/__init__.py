@@ -1,0 +1,1 @@
+"""Mail on disk, offline runs and their reports, and the demo."""

@@ -1,0 +1,87 @@
+"""`streamlearn classify`: score mail with a model file."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import indent
+from typing import TYPE_CHECKING
+
+import click
+
+from streamlearn.cli.options import option
+from streamlearn.cli.threshold_options import threshold_options
+from streamlearn.cli.train import model_option
+from streamlearn.errors import StreamlearnError
+from streamlearn.printable import printable
+
+if TYPE_CHECKING:
+    from streamlearn.evaluation.sources import Example
+    from streamlearn.filter import Receipt, SpamFilter
+
+EXIT_CODES = {"spam": 0, "ham": 1, "unsure": 2}
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, allow_dash=True))
+@model_option
+@threshold_options
+@option("--explain", is_flag=True, help="Show the words and headers that weighed most.")
+@option("--json", "as_json", is_flag=True, help="Print each verdict as a line of JSON.")
+def classify(
+    paths: tuple[str, ...], model: Path, thresholds: dict[str, float], explain: bool, as_json: bool
+) -> int:
+    """Score mail with a model file: one line of verdict, score and name for each mail.
+
+    A path is a mail, an mbox, a Maildir or a folder. Without any, or as -, standard input is one
+    mail.
+
+    The exit code is 0 for spam, 1 for ham, 2 for unsure and 3 for an error. Several mails whose
+    verdicts differ give 2.
+    """
+    if not model.exists():
+        raise StreamlearnError(f"there is no model at {model}: make one with `streamlearn train`")
+    from streamlearn.evaluation.batches import read_batches
+    from streamlearn.filter import Receipt, SpamFilter
+
+    spam_filter = SpamFilter.load(model, **thresholds)
+    if spam_filter.untrained:
+        click.echo(f"Every verdict is unsure: {spam_filter.untrained}.", err=True)
+    show = _as_json if as_json else _as_text
+    verdicts = set()
+    for batch, mails in read_batches(_examples(paths or ("-",))):
+        served = spam_filter.serve_many([mail.excerpt for mail in mails])
+        verdicts.update(one.verdict for one in served)
+        named = zip((example.name for example in batch), map(Receipt, mails, served), strict=True)
+        click.echo("\n".join(show(spam_filter, *pair, explain) for pair in named))
+    if not verdicts:
+        raise StreamlearnError("there is no mail to classify")
+    return EXIT_CODES[verdicts.pop() if len(verdicts) == 1 else "unsure"]
+
+
+def _examples(paths: tuple[str, ...]) -> Iterator[Example]:
+    from streamlearn.evaluation.sources import Example, mailbox
+
+    for path in paths:
+        if path != "-":
+            yield from mailbox(Path(path))
+        elif sys.stdin.isatty() or not (raw := sys.stdin.buffer.read()):
+            raise StreamlearnError("name a mail or a mailbox, or pass a mail on standard input")
+        else:
+            yield Example(raw, None, "-")
+
+
+def _as_text(model: SpamFilter, name: str, receipt: Receipt, explain: bool) -> str:
+    line = f"{receipt.served.verdict}\t{receipt.served.score:.6f}\t{printable(name)}"
+    return f"{line}\n{indent(model.debug_one(receipt.mail), '    ')}" if explain else line
+
+
+def _as_json(model: SpamFilter, name: str, receipt: Receipt, explain: bool) -> str:
+    from streamlearn.evaluation.offline import verdict_line
+
+    verdict = json.loads(verdict_line(model, name, receipt))
+    if explain:
+        verdict["explanation"] = model.debug_one(receipt.mail)
+    return json.dumps(verdict)  # all in ASCII, so that no id can hold a terminal's controls

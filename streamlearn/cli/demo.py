@@ -1,0 +1,116 @@
+"""`streamlearn demo`: watch the filter learn, with no broker, network or data."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from streamlearn.cli.options import option
+from streamlearn.cli.outputs import OUTPUT_FILE, REPORT, output_file
+from streamlearn.errors import StreamlearnError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from streamlearn.evaluation.demo import Demo
+
+LOOPBACK = "127.0.0.1"
+USUAL_PORT = 9464
+LOG_LINES = 10
+
+
+@click.command()
+@option("--mails", type=click.IntRange(100, 100_000), default=6000, help="How many to generate.")
+@option(
+    "--seconds",
+    type=click.IntRange(min=0),
+    default=15,
+    help="Spread the mail over this long; 0 runs at full speed.",
+)
+@option("--seed", type=int, default=0, help="Fixes the mail and the delays of its labels.")
+@option(
+    "--metrics-port",
+    type=click.IntRange(0, 65535),
+    default=USUAL_PORT,
+    help="Serve /metrics here, on loopback. If it is taken, any free port serves.",
+)
+@option("--report", type=OUTPUT_FILE, default="streamlearn-demo.html", help="The page of plots.")
+def demo(mails: int, seconds: int, seed: int, metrics_port: int, report: Path) -> None:
+    """Watch the filter learn on generated mail.
+
+    The mail and its late labels pass through the service's own stages, in this process. A new
+    campaign of spam begins halfway. No broker, network or data is needed.
+    """
+    from rich.console import Console
+
+    console = Console(stderr=True, highlight=False)
+    with ExitStack() as stack:
+        page = stack.enter_context(output_file(report, REPORT))
+        console.print("[bold]streamlearn demo[/]: all mail is generated, and its labels come late.")
+        with console.status("Loading the filter. Its first run compiles it, which takes longer."):
+            from streamlearn.evaluation.demo import Demo
+
+            run = Demo(mails, seed)
+            while not run.history.labels:  # by then every kernel is compiled
+                run.step()
+        port = _serve_metrics(stack, run, metrics_port)
+        console.print(f"Metrics while it runs: http://{LOOPBACK}:{port}/metrics\n")
+        _show(run, seconds, console)
+
+        from streamlearn.evaluation.figures import figures_of
+        from streamlearn.evaluation.report import report_html
+        from streamlearn.evaluation.summary import as_text
+
+        figures = figures_of(run.history)
+        assert page is not None
+        with console.status("Drawing the report."):
+            page.write(report_html(run.history, figures, "Demo on generated mail", run.campaign_at))
+    click.echo(f"\n{as_text(figures)}\n\nReport: {report.resolve().as_uri()}")
+    click.echo("Next, try your own mail: streamlearn evaluate --spam JUNK --ham INBOX")
+
+
+def _serve_metrics(stack: ExitStack, run: Demo, port: int) -> int:
+    from streamlearn.service.http import serve_metrics
+    from streamlearn.service.metrics import registry_for
+
+    registry = registry_for(lambda: run.report)
+    try:
+        return stack.enter_context(serve_metrics(registry, LOOPBACK, port))
+    except StreamlearnError:
+        return stack.enter_context(serve_metrics(registry, LOOPBACK, 0))
+
+
+def _paced(run: Demo, seconds: int) -> Iterator[float]:
+    """Take the run to its end, and give the share that is done after each step."""
+    start = time.monotonic()
+    while not run.finished:
+        run.step()
+        done = run.history.mails / run.mails
+        yield done
+        time.sleep(max(0, start + done * seconds - time.monotonic()))
+
+
+def _show(run: Demo, seconds: int, console: Console) -> None:
+    from rich.live import Live
+
+    from streamlearn.evaluation.demo_view import status_line, view
+
+    if not console.is_interactive:
+        logged = 0
+        for done in _paced(run, seconds):
+            if int(done * LOG_LINES) > logged:
+                logged = int(done * LOG_LINES)
+                click.echo(status_line(run), err=True)
+        return
+    with Live(console=console, auto_refresh=False) as live:
+        drawn = 0.0
+        for _ in _paced(run, seconds):
+            if time.monotonic() - drawn >= 0.1:
+                drawn = time.monotonic()
+                live.update(view(run, console.height), refresh=True)
+        live.update(view(run, console.height))

@@ -1,0 +1,71 @@
+"""`streamlearn evaluate`: measure the filter on labelled mail."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from streamlearn.cli.feedback_options import feedback_options
+from streamlearn.cli.options import option
+from streamlearn.cli.outputs import OUTPUT_FILE, REPORT, SCORES, output_file
+from streamlearn.cli.progress import progress
+from streamlearn.cli.source_options import source_options
+from streamlearn.cli.threshold_options import threshold_options
+from streamlearn.errors import StreamlearnError
+from streamlearn.printable import printable
+
+if TYPE_CHECKING:
+    from streamlearn.evaluation.feedback import Regime
+    from streamlearn.evaluation.sources import Example
+
+
+@click.command()
+@source_options
+@feedback_options()
+@threshold_options
+@option("--scores", type=OUTPUT_FILE, help="Write each mail's verdict here, as a line of JSON.")
+@option("--report", type=OUTPUT_FILE, help="Write an HTML page of plots here.")
+@option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+def evaluate(
+    examples: Iterator[Example],
+    regime: Regime,
+    thresholds: dict[str, float],
+    scores: Path | None,
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    """Measure the filter on your own labelled mail.
+
+    A new filter meets the mail in order, and scores each one before it may learn its label.
+    The figures are against the true labels of all mails, even where the options below keep
+    labels from the filter or flip them.
+    """
+    import msgspec
+
+    from streamlearn.evaluation.figures import figures_of
+    from streamlearn.evaluation.offline import run_offline
+    from streamlearn.evaluation.summary import as_text
+    from streamlearn.filter import SpamFilter
+
+    if scores and report and scores.resolve() == report.resolve():
+        raise StreamlearnError(f"--scores and --report both name {report}")
+    model = SpamFilter(**thresholds)  # type: ignore[arg-type]
+    with output_file(scores, SCORES) as lines, output_file(report, REPORT) as page:
+        with progress(examples, "Evaluating") as mails:
+            history = run_offline(model, mails, regime, lines.write if lines else None)
+        figures = figures_of(history)
+        if page:
+            from streamlearn.evaluation.report import report_html
+
+            page.write(report_html(history, figures, _title()))
+    click.echo(msgspec.json.format(msgspec.json.encode(figures)) if as_json else as_text(figures))
+
+
+def _title() -> str:
+    """The names of the sources, without the folders above them: a report gets passed around."""
+    given = click.get_current_context().params
+    paths = filter(None, [given["source"], *given["spam"], *given["ham"]])
+    return printable(", ".join("/".join(path.parts[-2:]) for path in paths))

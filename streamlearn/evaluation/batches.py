@@ -1,0 +1,30 @@
+"""Examples become mails a batch at a time, which is quicker than one by one."""
+
+from collections.abc import Iterable, Iterator
+
+from streamlearn.evaluation.sources import Example
+from streamlearn.mail import Mail, read_mail, read_mails
+
+BATCH_MAILS = 64
+BATCH_BYTES = 1 << 20  # so that mails with large attachments are not held by the dozen
+
+
+def _batches(examples: Iterable[Example]) -> Iterator[list[Example]]:
+    batch, size = [], 0
+    for example in examples:
+        batch.append(example)
+        mail = example.mail
+        size += len(mail) if isinstance(mail, bytes) else sum(map(len, mail.values()))
+        if len(batch) == BATCH_MAILS or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def read_batches(examples: Iterable[Example]) -> Iterator[tuple[list[Example], list[Mail]]]:
+    """The examples in order, a few at a time, with the mail that each holds."""
+    for batch in _batches(examples):
+        raws = [example.mail for example in batch if isinstance(example.mail, bytes)]
+        all_raw = len(raws) == len(batch)
+        yield batch, read_mails(raws) if all_raw else [read_mail(one.mail) for one in batch]

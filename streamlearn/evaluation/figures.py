@@ -1,0 +1,83 @@
+"""The figures of a finished run, named as in the service's metrics."""
+
+import msgspec
+import numpy as np
+
+from streamlearn.errors import StreamlearnError
+from streamlearn.evaluation.feedback import Regime
+from streamlearn.evaluation.history import History
+from streamlearn.evaluation.ranking import log_loss, one_minus_roca
+from streamlearn.pipeline.ledger import VERDICTS
+
+
+class VoterFigures(msgspec.Struct):
+    mistakes: int
+    ham_lost: int
+    spam_missed: int
+    weight: float | None  # at the end; None for a shadow
+
+
+class Figures(msgspec.Struct, kw_only=True):
+    """Against every true label. Expected regret, its bound and weights follow the labels given."""
+
+    mails: int
+    spam: int
+    ham: int
+    unparsed: int
+    regime: Regime
+    labels_given: int
+    spam_threshold: float
+    ham_threshold: float
+    verdicts: dict[str, dict[str, int]]  # by true label, then by verdict
+    mistakes: dict[str, int]
+    score_mistakes: int
+    one_minus_roca_percent: float | None  # None without both spam and ham
+    log_loss: float
+    regret: int
+    expected_regret: float
+    expected_regret_bound: float
+    experts: dict[str, VoterFigures]
+
+
+def figures_of(history: History) -> Figures:
+    if not history.mails:
+        raise StreamlearnError("there is no mail to evaluate")
+    model, account, rows = history.model, history.account, history.rows()
+    scores, is_spam = rows["score"], rows["is_spam"]
+    misranked = one_minus_roca(scores, is_spam)
+    weights = dict(zip(model.expert_names, model.aggregator.weights.tolist(), strict=True))
+
+    def verdicts(codes: np.ndarray) -> dict[str, int]:
+        counts = np.bincount(codes, minlength=len(VERDICTS)).tolist()
+        return dict(zip(VERDICTS, counts, strict=True))
+
+    return Figures(
+        mails=history.mails,
+        spam=int(is_spam.sum()),
+        ham=int((~is_spam).sum()),
+        unparsed=history.unparsed,
+        regime=history.regime,
+        labels_given=history.labels,
+        spam_threshold=model.spam_threshold,
+        ham_threshold=model.ham_threshold,
+        verdicts={
+            "spam": verdicts(rows["verdict"][is_spam]),
+            "ham": verdicts(rows["verdict"][~is_spam]),
+        },
+        mistakes={"ham_lost": account.ham_lost, "spam_missed": account.spam_missed},
+        score_mistakes=account.score_mistakes,
+        one_minus_roca_percent=None if misranked is None else 100 * misranked,
+        log_loss=log_loss(scores, is_spam),
+        regret=account.regret,
+        expected_regret=model.aggregator.regret,
+        expected_regret_bound=model.aggregator.bound,
+        experts={
+            name: VoterFigures(
+                mistakes=account.wrong_votes[name],
+                ham_lost=int((votes & ~is_spam).sum()),
+                spam_missed=int((~votes & is_spam).sum()),
+                weight=weights.get(name),
+            )
+            for name, votes in history.votes().items()
+        },
+    )

@@ -1,0 +1,176 @@
+"""The report's plots, as inline SVG. Each has a bounded number of points, however long the run."""
+
+from collections.abc import Callable
+from io import StringIO
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from streamlearn.evaluation.history import History
+from streamlearn.evaluation.ranking import Counts, Flags, reliability, tradeoff
+
+POINTS = 500
+STRETCHES = 60
+INK, GREY, LOST, MISSED = "#1c2430", "#7a8494", "#d1495b", "#2f78b7"
+_STYLE = {
+    "svg.fonttype": "none",  # text stays text, which can be searched and read aloud
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e8ebef",
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+}
+
+
+def plots(history: History, campaign_at: int | None) -> dict[str, str]:
+    """Each plot under the name that the page gives it."""
+    over_time = {"mistakes": _mistakes, "recent": _recent, "regret": _regret, "weights": _weights}
+    by_score = {"roc": _roc, "reliability": _reliability, "threshold_curves": _thresholds}
+
+    def timeline(axes: Axes) -> None:
+        axes.set(xlabel="mails scored", xlim=(0, history.mails))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        if campaign_at is not None:
+            axes.axvline(campaign_at, color=INK, linestyle=":", label="new campaign")
+
+    return {
+        name: _svg(name, draw, history, timeline if name in over_time else None)
+        for name, draw in (over_time | by_score).items()
+    }
+
+
+def _svg(
+    name: str,
+    draw: Callable[[Axes, History], None],
+    history: History,
+    finish: Callable[[Axes], None] | None,
+) -> str:
+    with matplotlib.rc_context({**_STYLE, "svg.hashsalt": name}):
+        figure = Figure(figsize=(5.8, 3.5), layout="constrained")
+        axes = figure.subplots()
+        draw(axes, history)
+        if finish:
+            finish(axes)
+        if axes.get_legend_handles_labels()[0]:
+            figure.legend(loc="outside lower center", ncols=3)
+        text = StringIO()
+        no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure.savefig(text, format="svg", metadata=no_metadata)
+    label = name.replace("_", " ")
+    return f'<svg role="img" aria-label="Plot: {label}"' + text.getvalue().partition("<svg")[2]
+
+
+def _steps(mails: int, most: int) -> Counts:
+    return np.linspace(0, mails, min(mails, most) + 1).round().astype(np.intp)
+
+
+def _running_total(happened: Flags, steps: Counts) -> Counts:
+    return np.searchsorted(np.flatnonzero(happened), steps)
+
+
+def _running_mistakes(history: History) -> tuple[Counts, Counts, dict[str, Counts]]:
+    """Some positions, and the mistakes before each: the filter's at 1/2, and each voter's."""
+    rows, steps = history.rows(), _steps(history.mails, POINTS)
+
+    def wrong(says_spam: Flags) -> Counts:
+        return _running_total(says_spam != rows["is_spam"], steps)
+
+    return steps, wrong(rows["score"] > 0.5), {n: wrong(v) for n, v in history.votes().items()}
+
+
+def _mistakes(axes: Axes, history: History) -> None:
+    steps, own, voters = _running_mistakes(history)
+    axes.plot(steps, own, color=INK, linewidth=2.6, label=f"filter: {own[-1]:,}")
+    for name, totals in voters.items():
+        axes.plot(steps, totals, label=f"{name}: {totals[-1]:,}")
+    worst = max(totals[-1] for totals in voters.values())
+    axes.set(ylabel="mistakes so far", ylim=(0, 1 + 1.05 * min(max(worst, own[-1]), 4 * own[-1])))
+    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def _recent(axes: Axes, history: History) -> None:
+    is_spam, steps = history.rows()["is_spam"], _steps(history.mails, STRETCHES)
+    blocked = history.blocking_scores() > history.model.spam_threshold
+    lost = np.diff(_running_total(blocked & ~is_spam, steps))
+    missed = np.diff(_running_total(~blocked & is_spam, steps))
+    axes.stairs(lost + missed, steps, baseline=lost, fill=True, color=MISSED, label="spam missed")
+    axes.stairs(lost, steps, fill=True, color=LOST, label="ham lost")
+    axes.set(ylabel=f"mistakes per {steps[1]:,} mails")
+    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def _regret(axes: Axes, history: History) -> None:
+    steps, own, voters = _running_mistakes(history)
+    best = np.min([voters[name] for name in history.model.expert_names], axis=0)
+    mails, expected, bound, _ = zip(*history.checkpoints(), strict=True)
+    axes.plot(steps, own - best, color=INK, linewidth=2, label="regret at score 1/2")
+    axes.plot(mails, expected, color=MISSED, label="expected regret")
+    axes.plot(mails, bound, color=MISSED, linestyle="--", label="bound on expected regret")
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.set(ylabel="mistakes")
+
+
+def _weights(axes: Axes, history: History) -> None:
+    mails, _, _, weights = zip(*history.checkpoints(), strict=True)
+    axes.stackplot(mails, np.transpose(weights), labels=history.model.expert_names, alpha=0.85)
+    axes.set(ylabel="weight", ylim=(0, 1))
+
+
+def _roc(axes: Axes, history: History) -> None:
+    rows = history.rows()
+    scores, is_spam = rows["score"], rows["is_spam"]
+    _, lost, missed = tradeoff(scores, is_spam)
+    ham, spam = lost[0], missed[-1]
+    if not (ham and spam):
+        axes.text(0.5, 0.5, "This needs both spam and ham.", ha="center")
+        axes.set_axis_off()
+        return
+    # Matplotlib leaves out the points that would not show.
+    axes.plot(100 * lost / ham, 100 * missed / spam, color=INK, linewidth=2)
+    marks = {0.5: MISSED, history.model.spam_threshold: LOST}
+    _, lost, missed = tradeoff(scores, is_spam, np.array(list(marks)))
+    for (threshold, color), x, y in zip(marks.items(), lost / ham, missed / spam, strict=True):
+        label = f"score above {threshold:g}"
+        axes.plot(100 * x, 100 * y, "o", color=color, label=label, clip_on=False)
+    # Good filters differ in the corner, so the axes are logarithmic down to about one mail.
+    for axis, set_scale, mails in (
+        (axes.xaxis, axes.set_xscale, ham),
+        (axes.yaxis, axes.set_yscale, spam),
+    ):
+        set_scale("symlog", linthresh=10 ** np.ceil(np.log10(100 / mails)), linscale=0.5)
+        axis.set_major_formatter("{x:g}%")
+    axes.set(xlabel="ham lost", ylabel="spam missed", xlim=(0, 100), ylim=(0, 100))
+
+
+def _reliability(axes: Axes, history: History) -> None:
+    rows = history.rows()
+    bands = reliability(rows["score"], rows["is_spam"])
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", label="calibrated")
+    axes.plot(bands.mean_score, bands.spam_share, "o-", color=INK, label="this run")
+    for mails, x, y in zip(*bands, strict=True):
+        axes.annotate(f"{mails:,}", (x, y), (0, 7), textcoords="offset points", ha="center", size=8)
+    axes.set(xlabel="mean score", ylabel="share that is spam", ylim=(-0.04, 1.1))
+
+
+def _thresholds(axes: Axes, history: History) -> None:
+    ticks = [0.01, 0.1, 0.5, 0.9, 0.99, 0.999]
+    thresholds = 1 / (1 + np.geomspace(99, 1 / 999, POINTS))
+    _, lost, missed = tradeoff(history.blocking_scores(), history.rows()["is_spam"], thresholds)
+    axes.plot(thresholds, lost, color=LOST, linewidth=2, label="ham lost")
+    axes.plot(thresholds, missed, color=MISSED, linewidth=2, label="spam missed")
+    axes.axvline(history.model.spam_threshold, color=INK, linestyle=":", label="this run")
+    axes.set(xscale="logit", xlim=(ticks[0], ticks[-1]), xlabel="spam threshold", ylabel="mails")
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.set_yscale("symlog", linthresh=1, linscale=0.5)
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.minorticks_off()

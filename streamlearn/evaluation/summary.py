@@ -1,0 +1,87 @@
+"""A run's figures in words and rows, for the terminal and the report alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from streamlearn.evaluation.figures import Figures
+
+
+class Headline(NamedTuple):
+    name: str
+    value: str
+    note: str
+
+
+def percent(part: int, whole: int) -> str:
+    return f"{part / whole:.2%}" if whole else "-"
+
+
+def setting(figures: Figures) -> list[str]:
+    """What was run, and what the figures are measured against."""
+    sentences = [
+        f"{figures.mails:,} mails: {figures.spam:,} spam and {figures.ham:,} ham.",
+        f"Feedback: {figures.regime} ({figures.labels_given:,} labels).",
+        "Each mail was scored before its label arrived.",
+    ]
+    if figures.labels_given < figures.mails or figures.regime.wrong:
+        sentences.append(
+            "Figures are against the true labels of all mails, given to the filter or not."
+        )
+    if figures.unparsed:
+        sentences.append(f"Not parsed, and scored from raw bytes: {figures.unparsed:,}.")
+    return sentences
+
+
+def headlines(figures: Figures) -> list[Headline]:
+    lost, missed = figures.mistakes["ham_lost"], figures.mistakes["spam_missed"]
+    unsure_ham, unsure_spam = (figures.verdicts[label]["unsure"] for label in ("ham", "spam"))
+    misranked = figures.one_minus_roca_percent
+    return [
+        Headline(
+            "Ham lost",
+            f"{lost:,}",
+            f"{percent(lost, figures.ham)} of ham scored above {figures.spam_threshold:g}; "
+            f"{unsure_ham:,} more delivered as unsure",
+        ),
+        Headline(
+            "Spam missed",
+            f"{missed:,}",
+            f"{percent(missed, figures.spam)} of spam delivered, {unsure_spam:,} of them as unsure",
+        ),
+        Headline(
+            "Mistakes at score 1/2",
+            f"{figures.score_mistakes:,}",
+            f"{percent(figures.score_mistakes, figures.mails)} of all mail",
+        ),
+        Headline("(1-ROCA)%", "-", "needs both spam and ham")
+        if misranked is None
+        else Headline("(1-ROCA)%", f"{misranked:.4f}", "ham and spam pairs ranked the wrong way"),
+        Headline("Log loss", f"{figures.log_loss:.4f}", "per mail; a coin gets 0.6931"),
+        Headline("Regret", f"{figures.regret:,}", "mistakes at score 1/2 less the best expert's"),
+        Headline(
+            "Expected regret",
+            f"{figures.expected_regret:,.1f}",
+            f"of the weighted vote on the labels given; bound {figures.expected_regret_bound:,.1f}",
+        ),
+    ]
+
+
+def expert_table(figures: Figures) -> list[Sequence[str]]:
+    """A header, then a row for each expert."""
+    return [("Expert", "Mistakes", "Ham lost", "Spam missed", "Weight")] + [
+        (
+            name,
+            *(f"{count:,}" for count in (own.mistakes, own.ham_lost, own.spam_missed)),
+            "shadow" if own.weight is None else f"{own.weight:.3f}",
+        )
+        for name, own in figures.experts.items()
+    ]
+
+
+def as_text(figures: Figures) -> str:
+    lines = [*setting(figures), ""]
+    lines += [f"{name:<22}{value:>8}  {note}" for name, value, note in headlines(figures)]
+    table = expert_table(figures)
+    width = max(17, *(len(row[0]) for row in table))
+    lines += ["", *(name.ljust(width) + "".join(f"{c:>13}" for c in row) for name, *row in table)]
+    return "\n".join(lines)
