@@ -78,7 +78,7 @@ class Advised(Learner):
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
-        from river import naive_bayes, tree
+        from river.linear_model import LogisticRegression  # slow to import
 
         yield {"experts": sample_class()}
-        yield {"experts": [naive_bayes.BernoulliNB(), tree.HoeffdingTreeClassifier()]}
+        yield {"experts": [LogisticRegression(), bool]}

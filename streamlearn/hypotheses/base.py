@@ -31,6 +31,8 @@ class Node(NamedTuple):
 class HypothesisClass(abc.ABC):
     """A set of functions from instances to True or False. It holds nothing that was learned."""
 
+    kind_name = "a hypothesis class, such as FiniteClass(rows) or Rules(predicates)"
+
     @property
     @abc.abstractmethod
     def whole(self) -> Space:
@@ -105,6 +107,6 @@ class HypothesisClass(abc.ABC):
         return grow(self.whole, depth)
 
 
-def require_class(hypotheses: object, kind: type = HypothesisClass) -> None:
+def require_class(hypotheses: object, kind: Any = HypothesisClass) -> None:
     given = type(hypotheses).__name__
-    require(isinstance(hypotheses, kind), f"this learner needs a {kind.__name__}, not {given}")
+    require(isinstance(hypotheses, kind), f"this needs {kind.kind_name}, not {given}")

@@ -24,6 +24,7 @@ class EnumeratedClass(HypothesisClass):
     budget, unless it overrides them with closed forms.
     """
 
+    kind_name = "a finite class, such as FiniteClass(rows) or Rules(predicates)"
     size: int
 
     @abc.abstractmethod

@@ -29,7 +29,8 @@ class _OnGrid(EnumeratedClass):
         self.feature = feature
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({len(self.points)} points, feature={self.feature!r})"
+        feature = "" if self.feature is None else f" of {self.feature!r}"
+        return f"{type(self).__name__}({len(self.points)} points{feature})"
 
     def instances(self) -> Iterable[Features]:
         return (instance_of(point, self.feature) for point in self.points)

@@ -27,6 +27,8 @@ class RealClass:
     2
     """
 
+    kind_name = "a RealClass"
+
     def __init__(self, rows: ArrayLike | Table, feature: Hashable = None) -> None:
         self.table = rows if isinstance(rows, Table) else Table(rows, feature)
         self.size = len(self.table.values)

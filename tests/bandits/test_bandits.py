@@ -56,7 +56,7 @@ def test_a_late_loss_is_divided_by_the_chance_at_its_own_pull():
     arms = [policy.pull("ab") for _ in range(10)]
     assert arms.count("a") >= 2
     policy.update("a", 0)
-    policy.pull("ab")  # the chances are no longer even
+    assert "a" in [policy.pull("ab") for _ in range(10)]  # at chances that are no longer even
     policy.update("a", 0)
     assert chance_of(policy, "a") == pytest.approx(1 / (1 + math.exp(0.1 * (2 + 2))))
 

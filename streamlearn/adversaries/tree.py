@@ -1,0 +1,71 @@
+"""The walk down a shattered tree."""
+
+from typing import Any
+
+from streamlearn.adversaries.base import Adversary, depth_of
+from streamlearn.hypotheses import HypothesisClass
+from streamlearn.learner import Features
+
+
+class Walk:
+    """A path down a shattered tree. Only the nodes on it are worked out."""
+
+    def __init__(self, hypotheses: HypothesisClass, depth: int) -> None:
+        self._hypotheses = hypotheses
+        self._space = hypotheses.whole
+        self.depth_left = depth
+        self.instance = hypotheses.fork(self._space, depth)
+
+    @property
+    def target(self) -> Any:
+        return self._hypotheses.member(self._space)
+
+    def descend(self, y: bool) -> None:
+        self._space = self._hypotheses.split(self._space, self.instance)[y]
+        self.depth_left -= 1
+        if self.depth_left:
+            self.instance = self._hypotheses.fork(self._space, self.depth_left)
+
+
+class TreeAdversary(Adversary):
+    """Walks down a shattered tree, contradicting each prediction.
+
+    The hypothesis `target` gives every label, yet in d = Ldim rounds a deterministic learner makes
+    d mistakes, and a randomized one at least d/2 in expectation.
+
+    Parameters
+    ----------
+    hypotheses
+        Any class, finite or not.
+
+    Examples
+    --------
+    >>> from streamlearn.adversaries import play
+    >>> from streamlearn.hypotheses import Thresholds
+    >>> from streamlearn.realizable import SOA
+    >>> play(SOA(Thresholds(7)), TreeAdversary(Thresholds(7))).mistakes
+    [1.0, 2.0, 3.0]
+
+    References
+    ----------
+    Littlestone (1988), Learning quickly when irrelevant attributes abound.
+    """
+
+    def __init__(self, hypotheses: HypothesisClass) -> None:
+        super().__init__(hypotheses, depth_of(hypotheses))
+        self._walk = Walk(hypotheses, self.rounds)
+
+    @property
+    def target(self) -> Any:
+        return self._walk.target
+
+    def instance(self) -> Features:
+        return self._walk.instance
+
+    def lower_bound(self, randomized: bool) -> float:
+        return self.played / (2 if randomized else 1)
+
+    def _label(self, probability: float) -> bool:
+        y = probability < 0.5
+        self._walk.descend(y)
+        return y
