@@ -1,0 +1,255 @@
+"""What the dashboard shows: its rows, their panels, and how to read each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+WINDOW = "$window"  # what "recent" means; the reader chooses it
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    reading: str
+    queries: Mapping[str, str]  # by legend
+    unit: str = "short"
+    stacked: bool = False
+
+
+def metric(name: str, *matchers: str) -> str:
+    return "streamlearn_" + name + "{" + ", ".join(['job="$job"', *matchers]) + "}"
+
+
+def fold(series: str, by: str = "job") -> str:
+    """Every worker exports the whole service's figure, so a sum would count it once for each."""
+    return f"max by ({by}) ({series})"
+
+
+def recent(series: str, by: str = "job") -> str:
+    """The change of a fold gauge. A correction can lower one, which rate() takes for a reset."""
+    return fold(f"delta({series}[{WINDOW}])", by)
+
+
+def recent_count(series: str, by: str = "job") -> str:
+    return fold(f"increase({series}[{WINDOW}])", by)
+
+
+def rate(series: str) -> str:
+    return f"rate({series}[$__rate_interval])"
+
+
+def recent_lead(name: str, by: str) -> str:
+    """How many fewer mistakes than the filter a voter made, over the mail that both have seen.
+
+    A lead can be negative, so the largest among workers would be that of one just started.
+    """
+    lead = f"{fold(metric('score_mistakes'))} - on () group_right {fold(metric(name), by)}"
+    return f"delta(({lead})[{WINDOW}:])"
+
+
+def mistakes(kind: str, label: str) -> dict[str, str]:
+    wrong = metric("mistakes", f'kind="{kind}"')
+    labelled = metric("labelled_emails", f'label="{label}"')
+    return {
+        "recent": f"{recent(wrong)} / ({recent(labelled)} > 0)",
+        "all time": f"{fold(wrong)} / ({fold(labelled)} > 0)",
+    }
+
+
+def quantiles(buckets: str) -> dict[str, str]:
+    shares = {"median": 0.5, "90%": 0.9, "99%": 0.99}
+    return {name: f"histogram_quantile({share}, {buckets})" for name, share in shares.items()}
+
+
+def scores_up_to(bound: str) -> str:
+    return recent_count(metric("score_bucket", f'le="{bound}"'))
+
+
+SCORED = recent_count(metric("score_count"))
+LABELLED = metric("labelled_emails")
+
+ROWS = {
+    "Is it working?": [
+        Panel(
+            "Traffic by verdict",
+            "Mails a second. Unsure mail is delivered. If all of it is unsure, the filter has not "
+            "yet learned from both spam and ham.",
+            {"{{verdict}}": fold(rate(metric("emails_total")), "verdict")},
+            stacked=True,
+        ),
+        Panel(
+            "Ham lost",
+            "Of the mail labelled ham, the share that was called spam. This is the costly "
+            "mistake, and should stay near zero. A sudden rise can also mean wrong labels.",
+            mistakes("ham_lost", "ham"),
+            "percentunit",
+        ),
+        Panel(
+            "Spam missed",
+            "Of the mail labelled spam, the share that was delivered, unsure mail included. It "
+            "rises with a new campaign, and should fall again as labels arrive.",
+            mistakes("spam_missed", "spam"),
+            "percentunit",
+        ),
+        Panel(
+            "Label coverage",
+            "Mails labelled for each mail scored. Mistakes are counted on labelled mail alone, "
+            "and people mostly report mistakes: the lower this is, the more the two panels to the "
+            "left overstate. Late labels can lift the recent line over 100%.",
+            {
+                "recent": f"sum by (job) ({recent(LABELLED, 'job, label')}) / ({SCORED} > 0)",
+                "all time": f"sum by (job) ({fold(LABELLED, 'job, label')})"
+                f" / ({fold(metric('score_count'))} > 0)",
+            },
+            "percentunit",
+        ),
+    ],
+    "Is it learning?": [
+        Panel(
+            "Recent regret",
+            "The filter's mistakes in the window, less those of the expert that did best in it. "
+            "Near or below zero is good. If it stays well above, one expert alone would do better.",
+            {"to the best expert": f"max({recent_lead('expert_mistakes', 'expert')})"},
+        ),
+        Panel(
+            "Total regret",
+            "The filter's mistakes at score 1/2 since the start, less those of the best expert "
+            "and of the best fixed threshold in hindsight. A line that flattens or falls is good.",
+            {
+                "to the best expert": fold(metric("regret")),
+                "to the best threshold": fold(metric("threshold_regret")),
+            },
+        ),
+        Panel(
+            "Expected regret under its bound",
+            "The regret of following an expert drawn by weight, and what theory allows. The first "
+            "never crosses the second. The bound grows while experts disagree and labels are late.",
+            {
+                "expected regret": fold(metric("expected_regret")),
+                "bound": fold(metric("expected_regret_bound")),
+            },
+        ),
+    ],
+    "Experts": [
+        Panel(
+            "Expert weights",
+            "Each expert's share of the aggregator's trust, which moves to those that err least. "
+            "One expert holding nearly all of it is normal.",
+            {"{{expert}}": fold(metric("expert_weight"), "expert")},
+            "percentunit",
+            stacked=True,
+        ),
+        Panel(
+            "Recent mistakes",
+            "Wrong votes on the mail labelled in the window. The filter should be among the "
+            "lowest. If all lines rise together, the mail or the labels have changed.",
+            {
+                "the filter": recent(metric("score_mistakes")),
+                "{{expert}}": recent(metric("expert_mistakes"), "expert"),
+            },
+        ),
+        Panel(
+            "Shadows against the filter",
+            "How many fewer mistakes than the filter each shadow made in the window. One that "
+            "stays above zero is worth promoting. Empty if there is no shadow.",
+            {"{{shadow}}": recent_lead("shadow_mistakes", "shadow")},
+        ),
+    ],
+    "Labels and scores": [
+        Panel(
+            "Label delay",
+            "From a mail's verdict to its label, estimated from wide buckets. The filter repeats "
+            "a mistake for about this long. Keep it well inside the label window.",
+            quantiles(recent_count(metric("label_delay_seconds_bucket"), "le")),
+            "s",
+        ),
+        Panel(
+            "Label outcomes",
+            "Labels a second. Nearly all should be joined. Unmatched, ambiguous and invalid ones "
+            "teach nothing.",
+            {"{{outcome}}": fold(rate(metric("labels_total")), "outcome")},
+            stacked=True,
+        ),
+        Panel(
+            "Score distribution",
+            "The share of recent mail in each band of scores. A sure filter has nearly all in the "
+            "lowest and the highest band; a growing middle is mail it does not know.",
+            {
+                "0 to 0.1": f"{scores_up_to('0.1')} / ({SCORED} > 0)",
+                "0.1 to 0.5": f"({scores_up_to('0.5')} - {scores_up_to('0.1')}) / ({SCORED} > 0)",
+                "0.5 to 0.9": f"({scores_up_to('0.9')} - {scores_up_to('0.5')}) / ({SCORED} > 0)",
+                "0.9 to 1": f"1 - {scores_up_to('0.9')} / ({SCORED} > 0)",
+            },
+            "percentunit",
+            stacked=True,
+        ),
+        Panel(
+            "Drift",
+            "How often in the window the mean score changed by more than chance. It needs no "
+            "labels, so it moves before the mistakes do. Compare it with its own usual level.",
+            {"changes": recent_count(metric("drifts_total"))},
+        ),
+    ],
+    "Is it keeping up?": [
+        Panel(
+            "Lag",
+            "Kafka offsets not yet read: of all workers for mail and labels, of the slowest for "
+            "the journal. It should return to about zero after a burst.",
+            {
+                "{{topic}}": "sum by (topic) (" + metric("lag_offsets", 'topic!="journal"') + ")",
+                "journal": "max(" + metric("lag_offsets", 'topic="journal"') + ")",
+            },
+        ),
+        Panel(
+            "Verdict latency",
+            "From a mail's Kafka timestamp until its verdict is committed. It includes waiting, "
+            "so it rises with the lag.",
+            quantiles(f"sum by (le) ({rate(metric('verdict_latency_seconds_bucket'))})"),
+            "s",
+        ),
+        Panel(
+            "Store size",
+            "Mail kept for labels to come. It levels off after one label window. At the cap the "
+            "oldest mail goes early, and its labels end as unmatched.",
+            {"stored": fold(metric("store_bytes")), "cap": fold(metric("store_cap_bytes"))},
+            "decbytes",
+        ),
+    ],
+    "Workers": [
+        Panel(
+            "Workers",
+            "The two lines should be one. A worker that answers but is not ready is catching up "
+            "or cannot reach Kafka.",
+            {"answering": 'sum(up{job="$job"})', "ready": f"sum({metric('ready')})"},
+        ),
+        Panel(
+            "Waiting labels",
+            "Labels that came before their mail. A few are normal. A steady climb means that "
+            "their ids match no mail, and shows well before they count as unmatched.",
+            {"waiting": fold(metric("labels_waiting"))},
+        ),
+        Panel(
+            "Faults",
+            "Counts for the window, all normally zero. The workers' logs say more, and the "
+            "dead-letters topic says what was wrong with an invalid record.",
+            {
+                "invalid email records": recent_count(metric("emails_invalid_total")),
+                "mails not parsed": recent_count(metric("emails_unparsed_total")),
+                "reconnects": f"sum(increase({metric('reconnects_total')}[{WINDOW}]))",
+                "reloads": f"sum(increase({metric('reloads_total')}[{WINDOW}]))",
+            },
+        ),
+        Panel(
+            "Snapshot age",
+            "A saw tooth that drops at each snapshot interval. If it keeps climbing, a worker "
+            "that loses its disk takes longer to return.",
+            {"age": f"time() - (max({metric('last_snapshot_timestamp_seconds')}) > 0)"},
+            "s",
+        ),
+    ],
+}
+
+# Drawn across every panel.
+EVENTS = {
+    "Rollback": f"max(changes({metric('rollbacks_total')}[1m])) > 0",
+    "New epoch": f"max(changes({metric('epoch')}[1m])) > 0",
+}

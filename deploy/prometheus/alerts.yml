@@ -1,0 +1,185 @@
+# Each alert has an entry in docs/runbook.md and cases in tests/deploy/test_alerts.py.
+#
+# Every worker exports the whole service's fold, so a fold metric is never summed over workers:
+# its change is taken on each worker, and then the largest.
+groups:
+  - name: streamlearn-workers
+    rules:
+      - alert: StreamlearnDown
+        expr: (sum(streamlearn_ready{job="streamlearn"}) or vector(0)) < 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is ready, so mail gets no verdicts.
+          runbook: docs/runbook.md#streamlearndown
+
+      - alert: StreamlearnWorkerDown
+        expr: (streamlearn_ready or up{job="streamlearn"}) < 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer, or is not ready."
+          runbook: docs/runbook.md#streamlearnworkerdown
+
+      - alert: StreamlearnWorkerStuck
+        expr: time() - streamlearn_last_loop_timestamp_seconds > 120
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The loop of {{ $labels.instance }} has stopped turning."
+          runbook: docs/runbook.md#streamlearnworkerstuck
+
+      # An idle service still writes a tick to the journal every ten seconds.
+      - alert: StreamlearnJournalStalled
+        expr: changes(streamlearn_journal_offset[5m]) < 1 and streamlearn_ready > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} reads nothing new from the journal, so it is not learning."
+          runbook: docs/runbook.md#streamlearnjournalstalled
+
+      - alert: StreamlearnLagging
+        expr: sum by (job, topic) (streamlearn_lag_offsets{topic!="journal"}) > 10000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 10,000 records of {{ $labels.topic }} are unread."
+          runbook: docs/runbook.md#streamlearnlagging
+
+      - alert: StreamlearnVerdictsSlow
+        expr: >
+          histogram_quantile(0.9,
+            sum by (job, le) (rate(streamlearn_verdict_latency_seconds_bucket[5m]))) > 30
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than one mail in ten waits over 30 s for its verdict.
+          runbook: docs/runbook.md#streamlearnverdictsslow
+
+      # A worker that finds its state different reloads at once, so the digests alone would miss it.
+      - alert: StreamlearnWorkersDisagree
+        expr: >
+          count by (job) (count_values by (job) ("digest", streamlearn_snapshot_digest > 0)) > 1
+          or sum by (job) (increase(streamlearn_reloads_total[1h])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The workers came to different states from the same journal.
+          runbook: docs/runbook.md#streamlearnworkersdisagree
+
+      - alert: StreamlearnModelSetAside
+        expr: max by (job, model) (streamlearn_set_aside) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The added model {{ $labels.model }} is no longer called."
+          runbook: docs/runbook.md#streamlearnmodelsetaside
+
+  - name: streamlearn-learning
+    rules:
+      - record: job:streamlearn_ham_lost:delta10m
+        expr: max by (job) (delta(streamlearn_mistakes{kind="ham_lost"}[10m]))
+
+      # The share alone would always be high where people report only mistakes, and the count alone
+      # would rise with the traffic. A service with no history counts as having lost nothing.
+      - alert: StreamlearnHamLossRising
+        expr: >
+          job:streamlearn_ham_lost:delta10m > 20
+          and job:streamlearn_ham_lost:delta10m
+            > 0.02 * max by (job) (delta(streamlearn_labelled_emails{label="ham"}[10m]))
+          and job:streamlearn_ham_lost:delta10m
+            > 3 * (avg_over_time(job:streamlearn_ham_lost:delta10m[1d] offset 10m)
+                   or 0 * job:streamlearn_ham_lost:delta10m)
+        labels: {severity: critical}
+        annotations:
+          summary: Far more blocked mail than usual is being labelled as ham.
+          runbook: docs/runbook.md#streamlearnhamlossrising
+
+      # The lead is formed before its change is taken, so that an expert added within the hour is
+      # compared with the filter over the same mail.
+      - alert: StreamlearnExpertBeatsFilter
+        expr: >
+          delta((max by (job) (streamlearn_score_mistakes)
+                 - on (job) group_right max by (job, expert) (streamlearn_expert_mistakes))[1h:])
+          > on (job) group_left ()
+          (20 + 0.25 * max by (job) (delta(streamlearn_score_mistakes[1h])))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.expert }} made clearly fewer mistakes than the filter in the last hour."
+          runbook: docs/runbook.md#streamlearnexpertbeatsfilter
+
+      - record: job:streamlearn_drifts:rate5m
+        expr: max by (job) (rate(streamlearn_drifts_total[5m]))
+
+      # Real mail comes in bursts and shifts all day, so only a change of pace is news.
+      - alert: StreamlearnDrift
+        expr: >
+          avg_over_time(job:streamlearn_drifts:rate5m[30m])
+          > 3 * avg_over_time(job:streamlearn_drifts:rate5m[1d])
+        labels: {severity: info}
+        annotations:
+          summary: The scores have shifted more often than they usually do.
+          runbook: docs/runbook.md#streamlearndrift
+
+      - alert: StreamlearnNoLabels
+        expr: >
+          sum by (job) (max by (job, outcome) (increase(streamlearn_labels_total[6h]))) < 1
+          and sum by (job) (max by (job, verdict) (increase(streamlearn_emails_total[6h]))) > 100
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Mail is arriving, but no labels are.
+          runbook: docs/runbook.md#streamlearnnolabels
+
+      - alert: StreamlearnLabelsNotMatching
+        expr: >
+          sum by (job) (max by (job, outcome) (
+            increase(streamlearn_labels_total{outcome=~"unmatched|ambiguous|invalid"}[1h])))
+          > 10 + 0.2 * sum by (job) (max by (job, outcome) (increase(streamlearn_labels_total[1h])))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a fifth of the labels reach no mail, and teach nothing.
+          runbook: docs/runbook.md#streamlearnlabelsnotmatching
+
+      - alert: StreamlearnUntrained
+        expr: >
+          max by (job) (streamlearn_trained) < 1
+          and sum by (job) (max by (job, label) (streamlearn_labelled_emails)) > 100
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The filter has not learned both spam and ham, so every verdict is unsure.
+          runbook: docs/runbook.md#streamlearnuntrained
+
+  - name: streamlearn-storage
+    rules:
+      - alert: StreamlearnStoreNearCap
+        expr: max by (job) (streamlearn_store_bytes / streamlearn_store_cap_bytes) > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The store of mail that waits for labels is over 90% full.
+          runbook: docs/runbook.md#streamlearnstorenearcap
+
+      - alert: StreamlearnSnapshotStale
+        expr: >
+          time() - max by (job) (streamlearn_last_snapshot_timestamp_seconds)
+          > 3 * max by (job) (streamlearn_snapshot_interval_seconds)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No snapshot has been published for three intervals.
+          runbook: docs/runbook.md#streamlearnsnapshotstale
+
+      # A gap follows a long stop, when there were no samples for increase() to start from.
+      - alert: StreamlearnRecordsLost
+        expr: >
+          max by (job, topic) (streamlearn_gap_offsets_total)
+          > (max by (job, topic) (max_over_time(streamlearn_gap_offsets_total[15d:5m] offset 1h))
+             or 0 * max by (job, topic) (streamlearn_gap_offsets_total))
+        labels: {severity: critical}
+        annotations:
+          summary: "Kafka deleted records of {{ $labels.topic }} before they were read."
+          runbook: docs/runbook.md#streamlearnrecordslost
