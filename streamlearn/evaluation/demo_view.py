@@ -1,8 +1,8 @@
 """The demo as a terminal shows it. It fits 80 columns by 24 lines."""
 
 import numpy as np
+from rich.bar import Bar
 from rich.console import Group, RenderableType
-from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -17,7 +17,7 @@ _COLOURS = {"spam": "magenta", "ham": "green", "unsure": "yellow"}
 
 def view(demo: Demo, lines: int) -> RenderableType:
     """The present state, with as many of the latest mails as `lines` leave room for."""
-    room = lines - 16 - len(demo.report.voters)
+    room = lines - 15 - len(demo.report.voters)
     return Group(_counts(demo), "", _timeline(demo), "", _experts(demo), "", _latest(demo, room))
 
 
@@ -64,7 +64,7 @@ def _experts(demo: Demo) -> Table:
     table = Table("Expert", Column("Mistakes", justify="right"), "Weight", box=None, pad_edge=False)
     for name, voter in demo.report.voters.items():
         weight = voter.weight or 0.0
-        bar = ProgressBar(1, weight, width=40, complete_style="cyan", finished_style="cyan")
+        bar = Bar(1, 0, weight, width=40, color="cyan")
         table.add_row(Text(name), f"{voter.mistakes:,}", f"{weight:.3f}", bar)
     return table
 

@@ -24,6 +24,7 @@ class Figures(msgspec.Struct, kw_only=True):
     spam: int
     ham: int
     unparsed: int
+    untrained: int  # mails that came while the filter was too new to give any verdict but unsure
     regime: Regime
     labels_given: int
     spam_threshold: float
@@ -56,6 +57,7 @@ def figures_of(history: History) -> Figures:
         spam=int(is_spam.sum()),
         ham=int((~is_spam).sum()),
         unparsed=history.unparsed,
+        untrained=int(rows["untrained"].sum()),
         regime=history.regime,
         labels_given=history.labels,
         spam_threshold=model.spam_threshold,

@@ -1,7 +1,7 @@
 """Endless generated mail, for the demo and for runs that need more mail than anyone can share."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from email.utils import formatdate
 from itertools import count
 from typing import TypeVar
@@ -12,7 +12,7 @@ from streamlearn.evaluation.topics import HAM, NEW_CAMPAIGN, SMALL_TALK, SPAM, T
 Choice = TypeVar("Choice")
 
 _FIRST_DATE = 1_767_225_600  # 1 January 2026; one mail a second, dated by the minute
-_CAMPAIGN_SHARE = 0.6  # of spam, once it has begun
+_CAMPAIGN_SHARE = 0.7  # of spam, once it has begun
 
 
 class _Voice:
@@ -61,27 +61,21 @@ def generated_mail(
         if is_spam and begun and chance() < _CAMPAIGN_SHARE:
             voice = campaign
         # Spam pads itself with ordinary text more often than ham quotes spam.
-        other, borrowing = (pick(ham), 0.2) if is_spam else (pick(spam), 0.04)
-        sentences = [
-            pick(_speaker(chance, voice, anyone, other, borrowing).sentences)
-            for _ in range(3 + int(chance() * 7))
-        ]
+        other, borrowing = (pick(ham), 0.12) if is_spam else (pick(spam), 0.02)
+        sentences = []
+        for _ in range(3 + int(chance() * 8)):
+            luck = chance()
+            speaker = other if luck < borrowing else anyone if luck < 0.3 else voice
+            sentences.append(pick(speaker.sentences))
         role, host = pick((voice if chance() < 0.5 else anyone).senders)
         name = f"{position}.{seed}@generated.example"
-        subtype, body = _body(sentences[1:], host, html=chance() < voice.html_share)
+        subtype, body = _body(sentences, host, html=chance() < voice.html_share)
         raw = (
             f"From: {role}@{host}\r\nTo: inbox@example.org\r\nDate: {date}\r\n"
-            f"Subject: {sentences[0]}\r\nMessage-ID: <{name}>\r\nMIME-Version: 1.0\r\n"
+            f"Subject: {pick(voice.sentences)}\r\nMessage-ID: <{name}>\r\nMIME-Version: 1.0\r\n"
             f"Content-Type: text/{subtype}; charset=utf-8\r\n\r\n{body}\r\n"
         )
         yield Example(raw.encode(), is_spam, name)
-
-
-def _speaker(
-    chance: Callable[[], float], own: _Voice, anyone: _Voice, other: _Voice, borrowing: float
-) -> _Voice:
-    luck = chance()
-    return other if luck < borrowing else anyone if luck < 0.45 else own
 
 
 def _body(sentences: list[str], host: str, html: bool) -> tuple[str, str]:

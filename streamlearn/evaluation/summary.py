@@ -22,6 +22,7 @@ def setting(figures: Figures) -> list[str]:
         f"{figures.mails:,} mails: {figures.spam:,} spam and {figures.ham:,} ham.",
         f"Feedback: {figures.regime} ({figures.labels_given:,} labels).",
         "Each mail was scored before its label arrived.",
+        f"The first {figures.untrained:,} were unsure: the filter had yet to learn both kinds.",
     ]
     if figures.labels_given < figures.mails or figures.regime.wrong:
         sentences.append(
@@ -41,7 +42,7 @@ def headlines(figures: Figures) -> list[Headline]:
             "Ham lost",
             f"{lost:,}",
             f"{percent(lost, figures.ham)} of ham scored above {figures.spam_threshold:g}; "
-            f"{unsure_ham:,} more delivered as unsure",
+            f"{unsure_ham:,} more were unsure",
         ),
         Headline(
             "Spam missed",
@@ -49,19 +50,19 @@ def headlines(figures: Figures) -> list[Headline]:
             f"{percent(missed, figures.spam)} of spam delivered, {unsure_spam:,} of them as unsure",
         ),
         Headline(
-            "Mistakes at score 1/2",
+            "Mistakes at 1/2",
             f"{figures.score_mistakes:,}",
-            f"{percent(figures.score_mistakes, figures.mails)} of all mail",
+            f"{percent(figures.score_mistakes, figures.mails)} of scores on the wrong side",
         ),
         Headline("(1-ROCA)%", "-", "needs both spam and ham")
         if misranked is None
         else Headline("(1-ROCA)%", f"{misranked:.4f}", "ham and spam pairs ranked the wrong way"),
         Headline("Log loss", f"{figures.log_loss:.4f}", "per mail; a coin gets 0.6931"),
-        Headline("Regret", f"{figures.regret:,}", "mistakes at score 1/2 less the best expert's"),
+        Headline("Regret", f"{figures.regret:,}", "mistakes at 1/2 less the best expert's"),
         Headline(
             "Expected regret",
             f"{figures.expected_regret:,.1f}",
-            f"of the weighted vote on the labels given; bound {figures.expected_regret_bound:,.1f}",
+            f"of the weighted vote, on labels given; bound {figures.expected_regret_bound:,.1f}",
         ),
     ]
 
@@ -80,7 +81,7 @@ def expert_table(figures: Figures) -> list[Sequence[str]]:
 
 def as_text(figures: Figures) -> str:
     lines = [*setting(figures), ""]
-    lines += [f"{name:<22}{value:>8}  {note}" for name, value, note in headlines(figures)]
+    lines += [f"{name:<16}{value:>7}  {note}" for name, value, note in headlines(figures)]
     table = expert_table(figures)
     width = max(17, *(len(row[0]) for row in table))
     lines += ["", *(name.ljust(width) + "".join(f"{c:>13}" for c in row) for name, *row in table)]

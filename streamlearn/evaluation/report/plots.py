@@ -60,8 +60,9 @@ def _svg(
         draw(axes, history)
         if finish:
             finish(axes)
-        if axes.get_legend_handles_labels()[0]:
-            figure.legend(loc="outside lower center", ncols=3)
+        if entries := len(axes.get_legend_handles_labels()[1]):
+            columns = 4 if entries == 4 else 3
+            figure.legend(loc="outside lower center", ncols=columns)
         text = StringIO()
         no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(text, format="svg", metadata=no_metadata)
@@ -104,6 +105,8 @@ def _recent(axes: Axes, history: History) -> None:
     missed = np.diff(_running_total(~blocked & is_spam, steps))
     axes.stairs(lost + missed, steps, baseline=lost, fill=True, color=MISSED, label="spam missed")
     axes.stairs(lost, steps, fill=True, color=LOST, label="ham lost")
+    untrained = int(history.rows()["untrained"].sum())
+    axes.axvspan(0, untrained, color=GREY, alpha=0.2, zorder=0, label="too new for verdicts")
     axes.set(ylabel=f"mistakes per {steps[1]:,} mails")
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
 
