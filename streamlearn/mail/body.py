@@ -2,23 +2,25 @@
 
 import re
 
-from fast_mail_parser import ParseError, PyLazyMimePart, parse_email, parse_email_tree
+from fast_mail_parser import DecodeError, ParseError, PyLazyMimePart, parse_email_tree
 
+from streamlearn.mail.charsets import in_utf8
 from streamlearn.mail.guards import SEALED_MESSAGE, Refused, guarded
-from streamlearn.mail.headers import readable, split_headers
+from streamlearn.mail.headers import decoded, split_headers
 from streamlearn.mail.html import read_html
+from streamlearn.mail.shorten import shortened
+from streamlearn.mail.storage import as_sent
+from streamlearn.mail.text import shown
 
-MAX_PARSED = 1 << 20
-MAX_FORWARDS = 4
+MAX_FORWARDS = 3  # attached messages that are opened
 MARKUP_BUDGET = 512
-MAX_FILE_NAME = 48
+MAX_NAME = 48  # of a file or a type
 
 _UNENCODED_TEXT = re.compile(
-    rb"(?i)Content-Type:text/(plain|html)\b([^\n]*+(?:\n[ \t][^\n]*+)*+)\n"
-    rb"Content-Transfer-Encoding:(?:[78]bit)?\nContent-Disposition:(?:inline)?\n\n"
+    rb"(?:content-type: +text/(?:plain|(html))\s*+(?:;\s*+(?:charset|format)=[\w\"-]++\s*+)*+)?"
+    rb"(?:content-transfer-encoding: +[78]bit\s*+)?(?:content-disposition: +inline\s*+)?",
+    re.IGNORECASE,
 )
-_CHARSET = re.compile(rb"""(?i)charset\s{0,8}=[\s"']{0,8}([\w.:-]{1,40})""")
-_SEVEN_BIT_CHARSETS = (b"iso-2022", b"utf-7", b"utf-16", b"unicode", b"csiso2022")
 
 
 class Body:
@@ -35,59 +37,78 @@ class Body:
 
     def add(self, mime: bytes, content: bytes) -> None:
         """Read `content` as its MIME headers describe it, or else as raw bytes."""
-        content = content[:MAX_PARSED]
-        if not mime:
-            self.texts.append(content)
-        elif simple := _UNENCODED_TEXT.match(mime):  # the parser would hand it back unchanged
-            self.add_text(_in_utf8(content, simple[2]), simple[1].lower() == b"html")
-        else:
-            try:
-                self._add_part(parse_email_tree(guarded(mime + content), mode="lazy"))
-            except (Refused, ParseError) as error:
-                self.refused = str(error) if isinstance(error, Refused) else "malformed"
-                self.add_text(content, b"</" in content)
+        content = shortened(content)
+        if simple := _UNENCODED_TEXT.fullmatch(mime):  # the parser would hand it back unchanged
+            self._add_text(in_utf8(content, mime), is_html=bool(simple[1]))
+            return
+        try:
+            root = parse_email_tree(guarded(mime, content), mode="lazy")
+            refused = None if self._add_part(root, wanted=True, is_root=True) else "malformed"
+        except Refused as refusal:
+            refused = str(refusal)
+        except ParseError:
+            refused = "malformed"
+        if refused:
+            self.refused = refused
+            self._add_text(content, is_html=b"</" in content)
 
-    def add_text(self, text: bytes, is_html: bool) -> None:
+    def _add_text(self, text: bytes, is_html: bool) -> None:
         if is_html:
             text, links, markup, disguises = read_html(text, MARKUP_BUDGET - len(self.markup))
             self.links += links
             self.markup += markup
             self.disguises |= disguises
-        self.texts.append(text)
+        if text and not text.isspace():
+            self.texts.append(text)
 
-    def _add_part(self, part: PyLazyMimePart) -> None:
+    def _add_part(self, part: PyLazyMimePart, wanted: bool, is_root: bool = False) -> bool:
+        """Note the part, and take its text if `wanted`. Returns whether all of it was readable."""
         kind = part.content_type
         if kind.startswith("multipart/"):
-            if not part.children:
-                raise Refused("no-boundary")
-            for child in part.children:
-                self._add_part(child)
-            return
-        self.facts.append(b"part:" + _word(kind))
-        if name := _word(part.filename):
-            self.facts += b"file:" + name, b"extension:" + name.rpartition(b".")[2]
-        if kind == SEALED_MESSAGE and self.forwards < MAX_FORWARDS:
-            self.forwards += 1
-            message = (part.content or b"").replace(b"\r", b"")
-            sender, subject, _, _, mime, start = split_headers(message)
-            self.texts += readable(sender), readable(subject)
+            return self._add_children(part.children, wanted, kind == "multipart/alternative")
+        if not is_root:
+            self.facts.append(b"part:" + _word(kind))
+        if name := part.filename:
+            word = _word(name)
+            self.facts += b"file:" + word, b"extension:" + word.rpartition(b".")[2]
+        try:
+            if wanted and kind == SEALED_MESSAGE:
+                self._add_message(part.content or b"")
+            elif wanted and (kind.startswith("text/") or "/" not in kind):
+                self._add_text(in_utf8(part.content or b"", _content_type(part)), "html" in kind)
+        except DecodeError:
+            return False
+        return True
+
+    def _add_children(self, parts: list[PyLazyMimePart], wanted: bool, alternatives: bool) -> bool:
+        """A reader sees only the last alternative, so the others count only if it has no text."""
+        readable, texts_before = bool(parts), len(self.texts)
+        for part in reversed(parts) if alternatives else parts:
+            chosen = not alternatives or len(self.texts) == texts_before
+            readable &= self._add_part(part, wanted and chosen)
+        return readable
+
+    def _add_message(self, message: bytes) -> None:
+        self.forwards += 1
+        if self.forwards <= MAX_FORWARDS:
+            message = as_sent(message)
+            (sender, subject, _, mime, _), start = split_headers(message)
+            self._add_text(b"%b\n%b" % (decoded(sender), decoded(subject)), is_html=False)
             self.add(mime, message[start:])
-        elif kind in ("text/plain", "text/html"):
-            declared = next(
-                (v[0] for k, v in part.headers.items() if k.lower() == "content-type"), ""
-            )
-            self.add_text(_in_utf8(part.content or b"", declared.encode()), kind == "text/html")
+        else:
+            self.refused = "too-many-forwards"
+            self._add_text(message, is_html=False)
+
+
+def _content_type(part: PyLazyMimePart) -> bytes:
+    for name, values in part.headers.items():
+        if name.lower() == "content-type":
+            return values[0].encode()
+    return b""
 
 
 def _word(name: str) -> bytes:
-    return "_".join(name[-MAX_FILE_NAME:].lower().split()).encode()
-
-
-def _in_utf8(text: bytes, content_type: bytes) -> bytes:
-    charset = _CHARSET.search(content_type)
-    if not charset or (label := charset[1].lower()) in (b"utf-8", b"us-ascii"):
-        return text
-    if text.isascii() and not label.startswith(_SEVEN_BIT_CHARSETS):
-        return text
-    entity = b"Content-Type: text/plain; charset=%b\n\n%b" % (label, text)
-    return parse_email(entity).text_plain[0].encode()
+    word = name[-MAX_NAME:].lower().encode()
+    if not (name.isascii() and name.isprintable()):
+        word = shown(word, 4 * MAX_NAME)[0]
+    return b"_".join(word.split())

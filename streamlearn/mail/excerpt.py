@@ -8,7 +8,7 @@ import re
 from streamlearn.mail import html, text
 from streamlearn.mail.body import MARKUP_BUDGET, Body
 from streamlearn.mail.links import link_facts
-from streamlearn.mail.text import fitted, unmasked, whole_characters
+from streamlearn.mail.text import shown, whole_characters
 
 FIELD_BUDGET = 320  # each of From and Subject
 HEADERS_BUDGET = 3072
@@ -31,28 +31,27 @@ _ADDRESS = re.compile(rb"""[^\s<>()",;:@]{1,64}@[^\s<>()",;:@]+""")
 def write_excerpt(sender: bytes, subject: bytes, lines: bytes, body: Body) -> bytes:
     """Put the pieces of a mail together, each within its budget."""
     disguises = body.disguises
-    if subject:
-        subject, saw = unmasked(subject)
-        lines = b"subject: %b\n%b" % (fitted(subject, FIELD_BUDGET), lines)
-        disguises |= saw
-    if sender:
-        sender, saw = unmasked(sender)
-        lines = b"from: %b\n%b" % (fitted(sender, FIELD_BUDGET), lines)
-        disguises |= saw
+    for line, value in ((b"subject: %b\n%b", subject), (b"from: %b\n%b", sender)):
+        if len(value) > FIELD_BUDGET or not value.isascii():
+            value, saw = shown(value, FIELD_BUDGET)
+            value = value.replace(b"\n", b" ")
+            disguises |= saw
+        if value:
+            lines = line % (value, lines)
     if not lines.isascii():
         lines = lines.decode(errors="replace").encode()
     if len(lines) > HEADERS_BUDGET:
         lines = lines[: lines.rfind(b"\n", 0, HEADERS_BUDGET) + 1]
 
-    shown, saw = unmasked(b"\n".join(body.texts))
+    words, saw = shown(b"\n".join(body.texts), TEXT_BUDGET)
     facts = _DISGUISE_FACTS[disguises | saw]
     if body.refused:
         facts += b"refused:%b " % body.refused.encode()
     if body.facts:
-        parts = unmasked(b" ".join(dict.fromkeys(body.facts)))[0]
+        parts = b" ".join(dict.fromkeys(body.facts))
         facts += whole_characters(parts[:PARTS_BUDGET]) + b" "
-    facts += link_facts(body.links + shown, LINKS_BUDGET)
-    return b"\0".join((lines, fitted(shown, TEXT_BUDGET), body.markup[:-1], facts[:-1]))
+    facts += link_facts(body.links + words, LINKS_BUDGET)
+    return b"\0".join((lines, words, body.markup[:-1], facts[:-1]))
 
 
 def fields(excerpt: bytes) -> dict[str, str]:

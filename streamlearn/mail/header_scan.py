@@ -1,27 +1,31 @@
-"""The compiled pass over a header block: where it ends, what to keep, where key fields lie."""
+"""The compiled pass over a header block: where it ends, what to keep, and the key fields."""
 
 import numpy as np
 
 from streamlearn.jit import kernel
 from streamlearn.mail.names import KEY_BASE, KEY_MASK, Bytes, Table
 
-# A header's rule. The first six are also located for the caller, in this order.
+# A header's rule. From 1 up, one number a header, whose first copy is kept whatever the budget.
 FROM, SUBJECT, MESSAGE_ID, CONTENT_TYPE, ENCODING, DISPOSITION = range(1, 7)
-ESSENTIAL = 7  # and above: one number a header, whose first copy is kept whatever the budget
 UNKNOWN, ORDINARY, SIGNATURE, DELIVERY, DROPPED = 0, -1, -2, -3, -4
+MAX_RULE = 20
 
 MAX_NAME = 76
 MAX_VALUE = 240
 MAX_SIGNATURE = 80  # reaches the signing domain; the rest is noise that does not compress
+MAX_FIELD = 2048  # of From, Subject and Message-ID: decoding a field costs its length squared
+MAX_MIME_FIELD = 8192
 
-TAB, NEWLINE, SPACE, HYPHEN, COLON = b"\t\n -:"
+TAB, NEWLINE, SPACE, HYPHEN, COLON, LETTER_F = b"\t\n -:F"
 SPAM = int.from_bytes(b"spam")
 
 
 @kernel
 def _rule(rules: Table, key: int) -> int:
-    at = np.searchsorted(rules[0], key)
-    return int(rules[1, at]) if rules[0, at] == key else UNKNOWN
+    row = key & len(rules) - 1
+    while rules[row, 0] != key and rules[row, 0] != 0:
+        row = row + 1 & len(rules) - 1
+    return int(rules[row, 1])
 
 
 @kernel
@@ -30,8 +34,8 @@ def _read_name(raw: bytes, start: int, rules: Table) -> tuple[int, int]:
     key = last_four = 0
     rule = UNKNOWN
     at, limit = start, min(len(raw), start + MAX_NAME)
-    while at < limit and SPACE < raw[at] < 127 and raw[at] != COLON:
-        byte = raw[at] | 32
+    while at < limit and SPACE < raw[np.uint64(at)] < 127 and raw[np.uint64(at)] != COLON:
+        byte = raw[np.uint64(at)] | 32
         key = (key * KEY_BASE + byte) & KEY_MASK
         last_four = (last_four << 8 | byte) & 0xFFFFFFFF
         if last_four == SPAM or (byte == HYPHEN and _rule(rules, key) == DROPPED):
@@ -39,7 +43,7 @@ def _read_name(raw: bytes, start: int, rules: Table) -> tuple[int, int]:
         at += 1
     while start < at < limit and raw[at] == SPACE:
         at += 1
-    if at in (start, limit) or raw[at] != COLON:
+    if at == start or at == limit or raw[at] != COLON:
         return UNKNOWN, -1
     return _rule(rules, key) or rule, at
 
@@ -47,49 +51,55 @@ def _read_name(raw: bytes, start: int, rules: Table) -> tuple[int, int]:
 @kernel
 def _field_end(raw: bytes, at: int) -> int:
     """The place after the line at `at` and the lines that continue it."""
-    size = len(raw)
-    while at < size:
+    while True:
+        while at < len(raw) and raw[np.uint64(at)] != NEWLINE:
+            at += 1
         at += 1
-        if raw[np.uint64(at - 1)] == NEWLINE and at < size and raw[at] != SPACE and raw[at] != TAB:
-            break
-    return at
+        if at >= len(raw) or (raw[at] != SPACE and raw[at] != TAB):
+            return min(at, len(raw))
 
 
 @kernel
-def _write_line(raw: bytes, start: int, colon: int, end: int, room: int, out: Bytes, n: int) -> int:
-    """Append "name: value", with each run of white space as one space."""
-    for at in range(start, colon):
-        if raw[at] != SPACE:
-            out[n] = raw[at] | 32 if 65 <= raw[at] <= 90 else raw[at]
-            n += 1
-    out[n], out[n + 1] = COLON, SPACE
-    n += 2
-    limit = n + room
+def _write_name(raw: bytes, start: int, colon: int, out: Bytes, n: int) -> int:
+    for at in range(start, colon + 1):
+        byte = raw[np.uint64(at)]
+        out[np.uint64(n)] = byte | 32 if 65 <= byte <= 90 else byte
+        n += byte != SPACE
+    out[n] = SPACE
+    return n + 1
+
+
+@kernel
+def _write_value(raw: bytes, colon: int, end: int, room: int, out: Bytes, n: int) -> int:
+    """Append at most `room` bytes of a value, each run of blanks as one space, and a line end."""
+    start = n
     after_word = False
     for at in range(colon + 1, end):
         byte = raw[np.uint64(at)]
         out[np.uint64(n)] = max(byte, SPACE)
         n += (byte > SPACE) | after_word
         after_word = byte > SPACE
-        if n == limit:
+        if n - start == room:
             break
-    n -= out[n - 1] == SPACE and out[n - 2] != COLON
+    n -= n > start and out[n - 1] == SPACE
     out[n] = NEWLINE
     return n + 1
 
 
 @kernel
-def scan_headers(
-    raw: bytes, rules: Table, budget: int, out: Bytes, spans: Table
-) -> tuple[int, int]:
-    """Write the kept lines to `out`; return their length and where the body starts.
-
-    `spans`, all zero, receives the start and end of each located header's value. From and
-    Subject are located only. Text that does not start with headers is all body.
-    """
-    at = n = seen = 0
+def scan_headers(raw: bytes, rules: Table, budget: int) -> tuple[bytes, int]:
+    """From, Subject, Message-ID, the MIME headers and the kept lines, joined by NUL; and where
+    the body starts. Text that does not start with headers is all body."""
+    lines = np.empty(budget + MAX_RULE * (MAX_NAME + MAX_VALUE + 3), np.uint8)
+    found = np.zeros((DISPOSITION + 1, 3), np.int64)  # each one's start, colon and end
+    at = n = seen = np.int64(0)
     known = in_transit = False
-    if len(raw) > 5 and raw[0] == 70 and raw[4] == SPACE and _read_name(raw, at, rules)[1] < 0:
+    if (
+        len(raw) > 5
+        and raw[0] == LETTER_F
+        and raw[4] == SPACE
+        and _read_name(raw, at, rules)[1] < 0
+    ):
         at = _field_end(raw, at)  # an mbox "From " line, if headers follow
     first = at
     while at < len(raw) and raw[at] != NEWLINE:
@@ -100,19 +110,43 @@ def scan_headers(
                 break  # text with no blank line before it, not a broken line among headers
         elif rule != DROPPED and (rule != DELIVERY or in_transit):
             in_transit = True
-            if rule > 0 and not seen >> rule & 1:
+            essential = rule > 0 and not seen >> rule & 1
+            if essential:
                 seen |= 1 << rule
-                if rule < ESSENTIAL:
-                    spans[2 * rule - 2], spans[2 * rule - 1] = colon + 1, end
-                if rule > SUBJECT:
-                    n = _write_line(raw, at, colon, end, MAX_VALUE, out, n)
-            elif budget > 0 and rule != FROM and rule != SUBJECT:
+                if rule <= DISPOSITION:
+                    found[rule, 0], found[rule, 1], found[rule, 2] = at, colon, end
+            if rule != FROM and rule != SUBJECT and (essential or budget > 0):
                 room = MAX_SIGNATURE if rule == SIGNATURE else MAX_VALUE
-                written = _write_line(raw, at, colon, end, min(room, budget), out, n)
-                budget -= written - n
+                written = _write_name(raw, at, colon, lines, n)
+                written = _write_value(raw, colon, end, room, lines, written)
+                budget -= 0 if essential else written - n
                 n = written
         known |= rule != UNKNOWN
         at = end
     if at < len(raw) and raw[at] == NEWLINE and (known or at > first):
-        return n, at + 1
-    return (n, at) if known else (0, 0)
+        at += 1
+    elif not known:
+        at = n = 0
+    return _joined(raw, found, lines, n), at
+
+
+@kernel
+def _joined(raw: bytes, found: Table, lines: Bytes, length: int) -> bytes:
+    out = np.empty(length + 3 * (MAX_FIELD + MAX_NAME + MAX_MIME_FIELD + 4), np.uint8)
+    n = np.int64(0)
+    for rule in range(FROM, CONTENT_TYPE):
+        n = _write_value(raw, found[rule, 1], found[rule, 2], MAX_FIELD, out, n)
+        out[n - 1] = 0
+    for rule in range(CONTENT_TYPE, DISPOSITION + 1):
+        start, colon, end = found[rule, 0], found[rule, 1], found[rule, 2]
+        if end:
+            n = _write_name(raw, start, colon, out, n)
+            for at in range(colon + 1, min(end, colon + MAX_MIME_FIELD)):
+                out[n] = raw[at] or SPACE  # not collapsed: a boundary may hold two spaces
+                n += 1
+            out[n] = NEWLINE
+            n += out[n - 1] != NEWLINE
+    out[n] = 0
+    for at in range(length):
+        out[np.uint64(n + 1 + at)] = lines[at]
+    return out[: n + 1 + length].tobytes()

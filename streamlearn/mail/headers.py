@@ -2,14 +2,12 @@
 
 import re
 
-import numpy as np
 from fast_mail_parser import parse_email_tree
 
 from streamlearn.mail import header_scan as scan
 from streamlearn.mail.names import name_table
 
 OTHER_HEADERS_BUDGET = 1280  # bytes for the headers that are not essential, in their order
-MAX_FIELD = 2048  # bytes of From or Subject that are decoded; the decoder's cost is quadratic
 
 _LOCATED = "from subject message-id content-type content-transfer-encoding content-disposition"
 _ESSENTIAL = "to cc reply-to sender date list-id x-mailer user-agent authentication-results"
@@ -43,38 +41,31 @@ _RULES = name_table(
     | dict.fromkeys(_DELIVERY.split(), scan.DELIVERY)
     | dict.fromkeys(f"{_MAILBOX} {_VERDICTS} {_OPAQUE}".split(), scan.DROPPED)
 )
-_SCRATCH = OTHER_HEADERS_BUDGET + len(_ALWAYS_KEPT) * (scan.MAX_NAME + scan.MAX_VALUE + 3)
+assert len(_ALWAYS_KEPT) < scan.MAX_RULE
 
 _VERDICT_TAGS = re.compile(
     rb"(?:(?:\*{2,9}|[\[{(]) ?(?:(?:possible|probable|suspected) )?(?:spam|junk)\b"
     rb"[ ?:(]{0,2}[\d./]{0,12}\)? ?(?:\*{2,9}|[\]})]):? ?)+",
     re.IGNORECASE,
 )
-_MIME = b"Content-Type:%b\nContent-Transfer-Encoding:%b\nContent-Disposition:%b\n\n"
+_ENCODED_WORD = re.compile(rb"=\?[^? ]{1,40}\?[bqBQ]\?[^?]*\?=")
+_BLANKS = re.compile(rb"[\0- ]+")
 
 
-def split_headers(raw: bytes) -> tuple[bytes, bytes, bytes, bytes, bytes, int]:
-    """From, Subject, Message-ID, the other kept lines, the MIME headers and the body's start."""
-    out, spans = np.empty(_SCRATCH, np.uint8), np.zeros(12, np.int64)
-    length, body_start = scan.scan_headers(raw, _RULES, OTHER_HEADERS_BUDGET, out, spans)
-    s = spans.tolist()
-    mime = b""
-    if s[7] or s[9] or s[11]:
-        content_type = raw[s[6] : s[7]].strip() or b"text/plain"
-        mime = _MIME % (content_type, raw[s[8] : s[9]].strip(), raw[s[10] : s[11]].strip())
-    lines = out[:length].tobytes()
-    return raw[s[0] : s[1]], raw[s[2] : s[3]], raw[s[4] : s[5]], lines, mime, body_start
+def split_headers(raw: bytes) -> tuple[list[bytes], int]:
+    """From, Subject, Message-ID, the MIME headers and the other kept lines; and the body's start."""
+    joined, body_start = scan.scan_headers(raw, _RULES, OTHER_HEADERS_BUDGET)
+    return joined.split(b"\0"), body_start
 
 
-def readable(value: bytes) -> bytes:
-    """A header's value on one line, with its encoded words decoded."""
-    value = b" ".join(value[: 32 * MAX_FIELD].split())[:MAX_FIELD]
-    if b"=?" not in value:
+def decoded(value: bytes) -> bytes:
+    """A header's value with its encoded words decoded, on one line."""
+    if value.find(b"=?") < 0:
         return value
     # Mail readers also decode a word that touches other text; the parser wants a space there.
-    spaced = re.sub(rb"=\?[^? ]+\?[bqBQ]\?[^?]*\?=", rb" \g<0> ", value)
-    decoded = parse_email_tree(b"X: %b\n\n" % spaced, mode="metadata").headers["X"][0]
-    return b" ".join(decoded.encode().split())
+    spaced = _ENCODED_WORD.sub(lambda word: b" %b " % word[0], value)
+    text = parse_email_tree(b"X: %b\n\n" % spaced, mode="metadata").headers["X"][0]
+    return _BLANKS.sub(b" ", text.encode()).strip()
 
 
 def untagged(subject: bytes) -> bytes:

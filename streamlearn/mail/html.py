@@ -4,8 +4,6 @@ from collections import defaultdict
 from functools import cache
 from html.entities import html5
 
-import numpy as np
-
 from streamlearn.mail import html_scan as scan
 from streamlearn.mail.names import Table, name_table
 
@@ -40,11 +38,8 @@ def _tables() -> tuple[Table, Table]:
 
 def read_html(html: bytes, markup_budget: int) -> tuple[bytes, bytes, bytes, int]:
     """The shown text, the link targets, the distinct markup words and the disguise flags."""
-    room = len(html) * 4 // 3 + 4
-    text, links = np.empty(room, np.uint8), np.empty(room, np.uint8)
-    markup = np.empty(markup_budget, np.uint8)
     for hide in (True, False):
-        n, k, m, saw, left_open = scan.scan_html(html, *_tables(), hide, text, links, markup)
+        text, links, markup, saw, left_open = scan.scan_html(html, *_tables(), hide, markup_budget)
         if not left_open:
             break
-    return text[:n].tobytes(), links[:k].tobytes(), markup[:m].tobytes(), saw
+    return text, links, markup, saw

@@ -13,14 +13,17 @@ SAW_SPLIT, SAW_ENTITY, SAW_HIDDEN = 8, 16, 32  # after the flags of the text sca
 TAB, NEWLINE, SPACE, BANG, QUOTE, HASH, AMPERSAND, APOSTROPHE = b"\t\n !\"#&'"
 HYPHEN, DOT, SLASH, ZERO, COLON, SEMICOLON, OPEN, EQUALS, CLOSE, QUERY = b"-./0:;<=>?"
 MAX_WORD = 28
-MAX_LINK = 200
+MAX_LINK = 120
 SEEN_SLOTS = 512
+NAME_ENDS = 1 << SLASH | 1 << EQUALS | 1 << CLOSE
 
 
 @kernel
 def _lookup(table: Table, key: int) -> int:
-    at = np.searchsorted(table[0], key)
-    return int(table[1, at]) if table[0, at] == key else 0
+    row = key & len(table) - 1
+    while table[row, 0] != key and table[row, 0] != 0:
+        row = row + 1 & len(table) - 1
+    return int(table[row, 1])
 
 
 @kernel
@@ -41,7 +44,7 @@ def _read_name(html: bytes, at: int) -> tuple[int, int]:
     key = 0
     while at < len(html):
         byte = html[np.uint64(at)]
-        if byte <= SPACE or byte in (SLASH, EQUALS, CLOSE):
+        if byte <= SPACE or (byte < 64 and NAME_ENDS >> byte & 1):
             break
         key = (key * KEY_BASE + (byte | 32)) & KEY_MASK
         at += 1
@@ -168,16 +171,18 @@ def _end_tag(html: bytes, at: int, tag: int) -> int:
 
 @kernel
 def scan_html(
-    html: bytes, names: Table, entities: Table, hide: bool, text: Bytes, links: Bytes, markup: Bytes
-) -> tuple[int, int, int, int, bool]:
-    """Write the shown text, the link targets and the distinct markup words.
+    html: bytes, names: Table, entities: Table, hide: bool, markup_budget: int
+) -> tuple[bytes, bytes, bytes, int, bool]:
+    """The shown text, the link targets, the distinct markup words and the SAW_ flags.
 
-    `text` and `links` must each be longer than `html` by a third. Returns the three lengths, the
-    SAW_ flags, and whether a hidden element was left open: a browser may have closed it.
+    Last, whether a hidden element was left open: a browser may have closed it.
     """
+    room = len(html) * 4 // 3 + 4  # a reference may be a byte shorter than its character
+    text, links = np.empty(room, np.uint8), np.empty(room, np.uint8)
+    markup = np.empty(markup_budget, np.uint8)
     seen = np.zeros(SEEN_SLOTS, np.int64)
     size = len(html)
-    at = n = k = m = saw = hidden_tag = hidden_depth = effect = 0
+    at = n = k = m = saw = hidden_tag = hidden_depth = effect = np.int64(0)
     while at < size:
         start = at
         at = _find(html, at, OPEN)
@@ -239,4 +244,4 @@ def scan_html(
             n += 1
         if role & UNSHOWN and not closing:
             at = _end_tag(html, at, tag)
-    return n, k, m, saw, hidden_depth > 0
+    return text[:n].tobytes(), links[:k].tobytes(), markup[:m].tobytes(), saw, hidden_depth > 0

@@ -3,17 +3,10 @@
 import numpy as np
 
 from streamlearn.jit import kernel
-from streamlearn.mail.names import Bytes
 
 SPACE, PERCENT, HYPHEN, DOT, SLASH, COLON, AT = b" %-./:@"
 MAX_HOST = 64  # its end is kept: that names the owner
 _PREFIX = tuple(b"link:")
-
-
-def link_facts(text: bytes, budget: int) -> bytes:
-    """The word "link:HOST " for each distinct host after "://" or from "www.", within `budget`."""
-    out = np.empty(budget, np.uint8)
-    return out[: _write_hosts(text, out)].tobytes()
 
 
 @kernel
@@ -31,9 +24,11 @@ def _host(text: bytes, start: int) -> tuple[int, int]:
 
 
 @kernel
-def _write_hosts(text: bytes, out: Bytes) -> int:
-    seen = np.zeros(256, np.int64)
-    n = at = last = 0
+def link_facts(text: bytes, budget: int) -> bytes:
+    """The word "link:HOST " for each distinct host after "://" or from "www.", within `budget`."""
+    out = np.empty(budget, np.uint8)
+    seen = np.zeros(64, np.int64)
+    n = at = last = np.int64(0)
     while at < len(text):
         last = (last << 8 | text[np.uint64(at)] | 32) & 0xFFFFFFFF
         at += 1
@@ -45,8 +40,8 @@ def _write_hosts(text: bytes, out: Bytes) -> int:
             end -= 1
         for place in range(start, end):
             key = key * 257 + (text[place] | 32)
-        if end > start and seen[key & 255] != key and n + len(_PREFIX) + end - start < len(out):
-            seen[key & 255] = key
+        if end > start and seen[key & 63] != key and n + len(_PREFIX) + end - start < len(out):
+            seen[key & 63] = key
             for byte in _PREFIX:
                 out[n] = byte
                 n += 1
@@ -55,4 +50,4 @@ def _write_hosts(text: bytes, out: Bytes) -> int:
                 n += 1
             out[n] = SPACE
             n += 1
-    return n
+    return out[:n].tobytes()

@@ -14,11 +14,15 @@ KEY_MASK = (1 << 55) - 1
 
 
 def name_table(values: Mapping[str, int]) -> Table:
-    """Two rows, sorted keys and their values. A last key above all others ends every search."""
-    by_key = {KEY_MASK + 1: 0}
+    """Rows of key and value. A key is in the row of its low bits, or the next that was free."""
+    rows = 8 << len(values).bit_length()
+    table = np.zeros((rows, 2), np.int64)
     for name, value in values.items():
         key = 0
         for byte in name.encode():
             key = (key * KEY_BASE + byte) & KEY_MASK
-        by_key[key] = value
-    return np.array(sorted(by_key.items()), np.int64).T.copy()
+        row = key % rows
+        while table[row, 0]:
+            row = (row + 1) % rows
+        table[row] = key, value
+    return table

@@ -1,21 +1,21 @@
 """A mail in any of its forms becomes a `Mail`."""
 
 import base64
-import re
 from collections.abc import Mapping, Sequence
 from email.message import Message
+from email.policy import EmailPolicy
 from typing import Any
 
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from streamlearn.mail.body import MAX_PARSED, Body
+from streamlearn.mail.body import Body
 from streamlearn.mail.excerpt import write_excerpt
-from streamlearn.mail.header_scan import MAX_VALUE
-from streamlearn.mail.headers import readable, split_headers, untagged
-from streamlearn.mail.text import unmasked
+from streamlearn.mail.headers import decoded, split_headers, untagged
+from streamlearn.mail.storage import as_sent
 
-_QUOTED_FROM = re.compile(rb"(?m)^>++(?=From )")
+_FIELD_NAMES = [("sender", "from"), ("recipients", "to"), ("subject",), ("body", "text"), ("html",)]
+_UNCHANGED = EmailPolicy(utf8=True, refold_source="none", max_line_length=None)
 
 
 class Mail(msgspec.Struct, frozen=True):
@@ -40,7 +40,7 @@ def read_mail(mail: bytes | str | Message | Mapping[str, Any] | Mail) -> Mail:
     if isinstance(mail, str):
         return _read_bytes(_encoded(mail))
     if isinstance(mail, Message):
-        return _read_bytes(mail.as_bytes(policy=mail.policy.clone(max_line_length=None)))
+        return _read_bytes(_serialized(mail))
     if isinstance(mail, Mapping):
         return _read_fields(mail)
     raise TypeError(f"a mail is bytes, str, an EmailMessage or a dict, not {type(mail).__name__}")
@@ -52,16 +52,32 @@ def read_mails(raws: Sequence[bytes]) -> list[Mail]:
 
 
 def _read_bytes(raw: bytes) -> Mail:
-    if b"\r" in raw:
-        raw = raw.translate(None, b"\r")
-    raw = raw.removeprefix(b"\xef\xbb\xbf")
-    sender, subject, message_id, lines, mime, start = split_headers(raw)
-    content = raw[start:].rstrip()
-    if b">From " in content:
-        content = _QUOTED_FROM.sub(b"", content)
+    raw = as_sent(raw)
+    headers, start = split_headers(raw)
+    return _mail(headers, raw[start:].rstrip())
+
+
+def _mail(headers: list[bytes], content: bytes, html: bytes = b"") -> Mail:
+    sender, subject, message_id, mime, lines = headers
+    sender, subject = decoded(sender), untagged(decoded(subject))
     body = Body()
     body.add(mime, content)
-    return _mail(sender, subject, lines, body, content, message_id)
+    if html:
+        body.add(b"content-type: text/html", html)
+    digest = xxh3_64_intdigest(content + html, xxh3_64_intdigest(b"%b\n%b" % (sender, subject)))
+    return Mail(
+        write_excerpt(sender, subject, lines, body),
+        message_id.decode(errors="replace") if message_id.strip(b"<> ") else None,
+        digest - (1 << 63),
+        body.refused,
+    )
+
+
+def _serialized(message: Message) -> bytes:
+    try:
+        return message.as_bytes(policy=_UNCHANGED)
+    except UnicodeError:  # it was parsed from a str that is not ASCII
+        return _encoded(message.as_string(policy=_UNCHANGED))
 
 
 def _read_fields(fields: Mapping[str, Any]) -> Mail:
@@ -69,22 +85,20 @@ def _read_fields(fields: Mapping[str, Any]) -> Mail:
         return _read_bytes(raw)
     if (raw := _field(fields, "raw_base64")) is not None:
         try:
-            return _read_bytes(base64.b64decode(b"".join(raw.split()), validate=True))
+            raw = base64.b64decode(b"".join(raw.split()), validate=True)
         except ValueError:
             raise ValueError("raw_base64 is not valid base64") from None
+        return _read_bytes(raw)
     found = [_field(fields, *names) for names in _FIELD_NAMES]
     if found.count(None) == len(found):
         raise ValueError("a mail needs raw, raw_base64, sender, recipients, subject, body or html")
     sender, recipients, subject, text, html = (value or b"" for value in found)
-    body = Body()
-    body.add_text(text[:MAX_PARSED], is_html=False)
-    if html:
-        body.add_text(html[:MAX_PARSED], is_html=True)
-    lines = b"to: %b\n" % unmasked(readable(recipients))[0][:MAX_VALUE] if recipients else b""
-    return _mail(sender, subject, lines, body, (text + html).replace(b"\r", b"").rstrip(), b"")
-
-
-_FIELD_NAMES = [("sender", "from"), ("recipients", "to"), ("subject",), ("body", "text"), ("html",)]
+    lines = b"".join(
+        b"%b: %b\n" % (name, value.replace(b"\n", b" "))
+        for name, value in ((b"from", sender), (b"to", recipients), (b"subject", subject))
+        if value
+    )
+    return _mail(split_headers(lines)[0], as_sent(text).rstrip(), as_sent(html).rstrip())
 
 
 def _field(fields: Mapping[str, Any], *names: str) -> bytes | None:
@@ -104,18 +118,4 @@ def _field(fields: Mapping[str, Any], *names: str) -> bytes | None:
 
 
 def _encoded(text: str) -> bytes:
-    return text.encode(errors="replace")
-
-
-def _mail(
-    sender: bytes, subject: bytes, lines: bytes, body: Body, content: bytes, message_id: bytes
-) -> Mail:
-    sender, subject = readable(sender), untagged(readable(subject))
-    digest = xxh3_64_intdigest(content, xxh3_64_intdigest(b"%b\n%b" % (sender, subject)))
-    message_id = message_id.strip()
-    return Mail(
-        write_excerpt(sender, subject, lines, body),
-        message_id.decode(errors="replace") if message_id.strip(b"<> ") else None,
-        digest - (1 << 63),
-        body.refused,
-    )
+    return text.encode(errors="replace")  # JSON allows lone surrogates

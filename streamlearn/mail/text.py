@@ -8,6 +8,9 @@ import numpy as np
 from streamlearn.mail import text_scan as scan
 from streamlearn.mail.names import Bytes
 
+TAIL_SHARE = 0.35
+SAMPLE = 640
+
 DISGUISES = {
     scan.SAW_INVISIBLE: b"invisible",
     scan.SAW_STYLED: b"styled",
@@ -67,23 +70,30 @@ def _twin_table() -> Bytes:
 _LETTERS, _TWINS = _letter_table(), _twin_table()
 
 
-def unmasked(text: bytes) -> tuple[bytes, int]:
-    """Valid UTF-8 without disguises, control characters or runs of blanks; and the flags seen."""
-    out = np.empty(2 * len(text) + 1, np.uint8)
-    length, saw = scan.unmask(text, _LETTERS, _TWINS, out)
-    return out[:length].tobytes(), saw
+def shown(text: bytes, budget: int) -> tuple[bytes, int]:
+    """At most `budget` bytes of UTF-8 with no disguise or run of blanks, and the disguise flags.
+
+    A longer text gives its start and its end, since padding may stand before it or after it.
+    """
+    head, saw = scan.unmask(text, _LETTERS, _TWINS, budget)
+    if len(head) <= budget:
+        return head, saw
+    tail_budget = int(budget * TAIL_SHARE)
+    head = head[: budget - tail_budget - 1]
+    tail, saw_in_tail = scan.unmask(text[-2 * tail_budget :], _LETTERS, _TWINS, 4 * budget)
+    if len(tail) < tail_budget or _repeats(head) or _repeats(tail):
+        whole, saw = scan.unmask(text, _LETTERS, _TWINS, 2 * len(text))
+        tail = scan.without_repeats(whole)
+        if len(tail) <= budget:
+            return tail, saw
+        head = tail[: len(head)]
+    return whole_characters(b"%b\n%b" % (head, tail[-tail_budget:])), saw | saw_in_tail
 
 
-def fitted(text: bytes, budget: int) -> bytes:
-    """Text within `budget`. Repeats go first, then the middle: padding may stand at either end."""
-    if len(text) <= budget:
-        return text
-    words = np.frombuffer(bytearray(text), np.uint8)
-    text = words[: scan.drop_repeats(words)].tobytes()
-    if len(text) <= budget:
-        return text
-    tail = budget * 2 // 5
-    return whole_characters(b"%b\n%b" % (text[: budget - tail - 1], text[-tail:]))
+def _repeats(text: bytes) -> bool:
+    """Whether a sample from the middle of `text` is mostly repeats."""
+    sample = text[len(text) // 2 :][:SAMPLE]
+    return 2 * len(scan.without_repeats(sample)) < len(sample)
 
 
 def whole_characters(text: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""The compiled passes over text: undo disguises, then cut it to size."""
+"""The compiled passes over text: undo disguises, drop repeated padding."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ SAW_INVISIBLE, SAW_STYLED, SAW_LOOK_ALIKE = 1, 2, 4
 
 NEWLINE, SPACE = b"\n "
 LONGEST_WORD = 64  # bytes of a word that are examined for look-alikes, or compared as one piece
-SEEN_SLOTS = 4096
+SEEN_SLOTS = 1024
 
 
 @kernel
@@ -77,18 +77,20 @@ def _unmix(out: Bytes, n: int, letters: Bytes, twins: Bytes, latin_text: bool) -
 
 
 @kernel
-def unmask(text: bytes, letters: Bytes, twins: Bytes, out: Bytes) -> tuple[int, int]:
-    """Write `text` as valid UTF-8 with disguises undone and white space collapsed.
+def unmask(text: bytes, letters: Bytes, twins: Bytes, enough: int) -> tuple[bytes, int]:
+    """`text` as valid UTF-8 with disguises undone and blanks collapsed, and the SAW_ flags.
 
-    `out` must be twice as long, plus one. Returns the length and the SAW_ flags.
+    Stops early once it has more than `enough` bytes.
     """
-    at = n = saw = latin_lead = 0
     size = len(text)
+    out = np.empty(min(2 * size, enough) + 4 * LONGEST_WORD, np.uint8)
+    at = n = saw = latin_lead = np.int64(0)
     suspect = False  # the word being written holds a Greek or Cyrillic letter
-    while at <= size:
+    while at <= size and n <= enough + 1:
         if not suspect:  # most mail never leaves this loop but for its line ends
             after_word = n > 0 and out[n - 1] > SPACE
-            while at < size and SPACE <= text[np.uint64(at)] < 127:
+            stop = min(size, at + enough + 1 - n)
+            while at < stop and SPACE <= text[np.uint64(at)] < 127:
                 byte = text[np.uint64(at)]
                 out[np.uint64(n)] = byte
                 n += (byte > SPACE) | after_word
@@ -115,7 +117,7 @@ def unmask(text: bytes, letters: Bytes, twins: Bytes, out: Bytes) -> tuple[int, 
             suspect = False
         suspect |= kind in (LOOK_ALIKE, FOREIGN)
         if kind == INVISIBLE:
-            saw |= SAW_INVISIBLE * (n > 0 and _is_letter(out[n - 1]))
+            saw |= SAW_INVISIBLE * (code > 0xA0 and n > 0 and _is_letter(out[n - 1]))
         elif kind == BLANK:
             if n > 0 and out[n - 1] > SPACE:
                 out[n] = SPACE
@@ -133,28 +135,26 @@ def unmask(text: bytes, letters: Bytes, twins: Bytes, out: Bytes) -> tuple[int, 
                 out[n + offset] = text[at + offset]
             n += width
         at += width
-    return max(n - 1, 0), saw
+    n -= at > size and n > 0  # the blank that ended the last word
+    return out[:n].tobytes(), int(saw)
 
 
 @kernel
-def drop_repeats(text: Bytes) -> int:
-    """Remove, in place, each word that has followed the same word before. Returns the length."""
+def without_repeats(text: bytes) -> bytes:
+    """`text` without each word that has followed the same word before."""
     seen = np.zeros(SEEN_SLOTS, np.int64)
+    out = np.empty(len(text), np.uint8)
     n = start = word = previous = 0
-    for at in range(len(text)):
-        byte = text[np.uint64(at)]
-        if (
-            byte & 0xC0 != 0x80
-            and n > start
-            and (n - start >= LONGEST_WORD or text[n - 1] <= SPACE)
-        ):
+    ended = False
+    for byte in text:
+        if ended and byte & 0xC0 != 0x80:
             pair = (word + previous * 31) * 0x5851F42D4C957F2D | 1
             slot = pair >> 40 & SEEN_SLOTS - 1
-            if seen[slot] == pair:
-                n = start
+            n = start if seen[slot] == pair else n
             seen[slot] = pair
             start, previous, word = n, word, 0
-        text[np.uint64(n)] = byte
+        out[np.uint64(n)] = byte
         n += 1
         word = word * 257 + byte
-    return n
+        ended = byte <= SPACE or n - start >= LONGEST_WORD
+    return out[:n].tobytes()

@@ -1,0 +1,32 @@
+"""Bound a large body while keeping its structure and both ends of its text."""
+
+MAX_READ = 512 * 1024  # bytes of a body that are parsed and scanned
+MAX_ENCODED = 128 * 1024  # of one part in base64
+
+
+def shortened(content: bytes) -> bytes:
+    if len(content) <= MAX_ENCODED:
+        return content
+    # Base64 has no hyphen and every boundary has, so large attachments shrink at memchr's speed.
+    pieces, at = [], 0
+    while at < len(content):
+        end = content.rfind(b"-", at, at + MAX_ENCODED) + 1
+        if not end:
+            end = content.find(b"-", at) + 1 or len(content)
+        pieces.append(_both_ends(content, at, end, MAX_ENCODED))
+        at = end
+    content = b"".join(pieces)
+    return _both_ends(content, 0, len(content), MAX_READ)
+
+
+def _both_ends(content: bytes, start: int, end: int, limit: int) -> bytes:
+    """Cut whole lines from the middle, or else a multiple of four bytes: base64 still decodes."""
+    excess = end - start - limit
+    if excess <= 0:
+        return content[start:end]
+    cut = start + limit // 2
+    resume = cut + excess + -excess % 4
+    lines = content.rfind(b"\n", cut - 1000, cut), content.find(b"\n", resume, resume + 1000)
+    if min(lines) >= 0:
+        cut, resume = lines
+    return content[start:cut] + content[resume:end]
