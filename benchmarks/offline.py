@@ -1,0 +1,168 @@
+"""The speed of the interfaces that need no broker. A section yields a header, then rows."""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import namedtuple
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.peers import Bogofilter, River, VowpalWabbit
+from benchmarks.workloads import WORKLOADS, write_mbox
+from streamlearn import SpamFilter
+from streamlearn.evaluation.feedback import Regime
+from streamlearn.evaluation.figures import figures_of
+from streamlearn.evaluation.offline import run_offline
+from streamlearn.evaluation.sources import Example
+from tests.support.service import COMMAND
+
+ROUNDS = 5
+MAILBOX_MAILS, MAILBOX_BYTES = 50_000, 300 * 10**6
+
+Cost = namedtuple("Cost", "wall cpu megabytes lines")
+
+# A child inherits its parent's peak memory, so a small process starts and measures the command.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+done = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE)
+wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+print([wall, used.ru_utime + used.ru_stime, megabytes, done.stdout.count(b"\\n")])
+sys.exit(done.returncode not in (0, 1, 2))
+"""
+
+
+def cost_of(*command, stdin=b""):
+    """What a whole command takes. Exit codes up to 2 are verdicts."""
+    wrapped = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
+    done = subprocess.run(wrapped, input=stdin, capture_output=True)
+    if done.returncode or b"Traceback" in done.stderr:
+        raise RuntimeError(f"{command} failed: {done.stderr.decode()}")
+    return Cost(*json.loads(done.stdout))
+
+
+def as_evaluate_does(model, mails):
+    examples = (Example(raw, label, "") for raw, label in mails)
+    figures_of(run_offline(model, examples, Regime()))
+
+
+def one_at_a_time(model, mails):
+    for raw, label in mails:
+        model.predict_proba_one(raw)
+        model.learn_one(raw, label)
+
+
+def as_a_peer_does(peer, mails):
+    for raw, label in mails:
+        peer.learn(peer.serve(raw)[1], label)
+
+
+def rate(make, run, mails):
+    """Mails per CPU second of a new filter, its start-up apart."""
+    model = make()
+    start = time.process_time()
+    run(model, mails)
+    return len(mails) / (time.process_time() - start)
+
+
+def beside_the_peers(run):
+    yield "Mail", "Mean KB", "streamlearn", "Vowpal Wabbit", "Ratio", "River", "Ratio"
+    for name, load in WORKLOADS.items():
+        mails = load()
+        # Turn by turn, so that a busy spell hits both. The best round leaves out compiling.
+        rounds = [
+            (rate(SpamFilter, run, mails), rate(VowpalWabbit, as_a_peer_does, mails))
+            for _ in range(ROUNDS)
+        ]
+        own, wabbit = map(max, zip(*rounds, strict=True))
+        river = rate(River, as_a_peer_does, mails)
+        size = statistics.mean(len(raw) for raw, _ in mails) / 1000
+        peers = (f"{wabbit:,.0f}", f"{own / wabbit:.2f}", f"{river:,.0f}", f"{own / river:.1f}")
+        yield name, f"{size:,.1f}", f"{own:,.0f}", *peers
+
+
+def evaluate():
+    """`evaluate`, from raw bytes to score and update, in mails per CPU second"""
+    return beside_the_peers(as_evaluate_does)
+
+
+def single():
+    """`predict_proba_one` and then `learn_one`, in mails per CPU second"""
+    return beside_the_peers(one_at_a_time)
+
+
+@contextmanager
+def spamassassin_mailboxes(times=1):
+    """Gives a folder that holds the mboxes `spam` and `ham`, and the options that name them."""
+    mails = WORKLOADS["spamassassin"]()
+    with tempfile.TemporaryDirectory() as scratch:
+        options = []
+        for name in "spam", "ham":
+            raws = [raw for raw, is_spam in mails if is_spam == (name == "spam")]
+            options += [f"--{name}", write_mbox(Path(scratch, name), raws, times * len(raws))]
+        yield Path(scratch), options
+
+
+@contextmanager
+def trained():
+    """Gives a scratch folder, and commands that classify with either filter, trained alike."""
+    with spamassassin_mailboxes() as (folder, options):
+        cost_of(COMMAND, "train", *options, "--model", folder / "model")
+        peer = Bogofilter()
+        bogofilter = ["bogofilter", "-C", "-d", peer.folder]
+        for name, flag in ("spam", "-s"), ("ham", "-n"):
+            cost_of(*bogofilter, "-M", flag, "-I", folder / name)
+        yield folder, [COMMAND, "classify", "--model", folder / "model"], [*bogofilter, "-T"]
+
+
+def classify():
+    """`classify` over an mbox, in CPU seconds of the whole command"""
+    yield "Mail", "Mails", "MB", "streamlearn", "`bogofilter -b`", "Ratio"
+    with trained() as (folder, ours, bogofilter):
+        for name, load in WORKLOADS.items():
+            raws = [raw for raw, _ in load()]
+            most = min(MAILBOX_MAILS, MAILBOX_BYTES * len(raws) // sum(map(len, raws)))
+            for count in len(raws), most:
+                mbox = write_mbox(folder / "mbox", raws, count)
+                own = min((cost_of(*ours, mbox) for _ in range(2)), key=lambda cost: cost.cpu)
+                peer = cost_of(*bogofilter, "-M", "-b", stdin=b"%s\n" % bytes(mbox))
+                assert own.lines == peer.lines == count, (own, peer)
+                size = f"{count:,}", f"{mbox.stat().st_size / 1e6:,.0f}"
+                yield name, *size, f"{own.cpu:.2f}", f"{peer.cpu:.2f}", f"{peer.cpu / own.cpu:.1f}"
+
+
+def start():
+    """Short commands with a warm cache, in seconds"""
+    yield "Command", "Elapsed", "CPU"
+    mail = WORKLOADS["spamassassin"]()[-1][0]
+    with trained() as (_, ours, bogofilter):
+        for name, command in {
+            "`streamlearn --help`": [COMMAND, "--help"],
+            "`streamlearn classify`, one mail": ours,
+            "`streamlearn classify --explain`, one mail": [*ours, "--explain"],
+            "`bogofilter`, one mail": bogofilter,
+        }.items():
+            walls, cpus, *_ = zip(*(cost_of(*command, stdin=mail) for _ in range(9)), strict=True)
+            yield name, f"{statistics.median(walls):.3f}", f"{statistics.median(cpus):.3f}"
+
+
+def scale():
+    """Whole commands on SpamAssassin as two mboxes, once and ten times over"""
+    yield "Command", "Mails", "CPU seconds", "Peak memory, MB"
+    as_evaluate_does(SpamFilter(), WORKLOADS["sms"]()[:100])  # compiles, if need be
+    for times in 1, 10:
+        with spamassassin_mailboxes(times) as (folder, options):
+            for name, command in {
+                "`train`": ["train", "--model", folder / "model"],
+                "`evaluate`": ["evaluate"],
+                "`evaluate --report`": ["evaluate", "--report", folder / "report.html"],
+            }.items():
+                cost = cost_of(COMMAND, *command, *options)
+                yield name, f"{times * 6046:,}", f"{cost.cpu:.2f}", f"{cost.megabytes:.0f}"
+
+
+SECTIONS = [evaluate, single, classify, start, scale]

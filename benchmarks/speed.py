@@ -1,0 +1,34 @@
+"""Every interface beside its peer: `python -m benchmarks.speed [SECTION...]`."""
+
+import os
+import platform
+
+import click
+
+from benchmarks import offline
+
+# A section takes no arguments and yields a header, then rows. Its docstring is the table's title.
+SECTIONS = {section.__name__: section for section in offline.SECTIONS}
+
+
+def print_table(rows):
+    """As Markdown, each row as soon as it is measured."""
+    for number, row in enumerate(rows):
+        click.echo(f"| {' | '.join(map(str, row))} |")
+        if number == 0:
+            click.echo("|---" + "|--:" * (len(row) - 1) + "|")
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(SECTIONS)))
+def main(names):
+    """Run the named sections, or all of them."""
+    machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    click.echo(f"{machine}; load average {os.getloadavg()[0]:.1f} at the start.")
+    for name in names or SECTIONS:
+        click.echo(f"\n{SECTIONS[name].__doc__}:\n")
+        print_table(SECTIONS[name]())
+
+
+if __name__ == "__main__":
+    main()

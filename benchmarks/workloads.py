@@ -1,0 +1,48 @@
+"""The mail that speed is measured on, as lists of (raw bytes, is spam)."""
+
+import email
+import email.policy
+import random
+import re
+from itertools import cycle, islice
+
+from streamlearn.evaluation.generator import generated_mail
+from streamlearn.evaluation.sources import labelled
+from tests.support.corpora import labelled_mail, unpacked
+
+
+def sms():
+    """Each message as the body of a mail, which is the only input that all the filters take."""
+    head = b"Content-Type: text/plain; charset=utf-8\n\n"
+    rows = labelled(unpacked("sms") / "SMSSpamCollection")
+    return [(head + row.mail["body"].encode(), row.label) for row in rows]
+
+
+def attachments():
+    """100 generated mails, each with 0.1 to 2 MB of random bytes attached."""
+    chance, mails = random.Random(0), []
+    for example in islice(generated_mail(), 100):
+        message = email.message_from_bytes(example.mail, policy=email.policy.default)
+        content = chance.randbytes(chance.randint(100_000, 2_000_000))
+        message.add_attachment(content, "application", "pdf", filename="document.pdf")
+        mails.append((message.as_bytes(), example.label))
+    return mails
+
+
+WORKLOADS = {
+    "sms": sms,
+    "enron1": lambda: labelled_mail(unpacked("enron1")),
+    "spamassassin": lambda: labelled_mail(unpacked("spamassassin")),
+    "modern-spam": lambda: labelled_mail(unpacked("modern-spam")),
+    "attachments": attachments,
+}
+
+
+def write_mbox(path, raws, count):
+    """`count` mails, going round `raws` as often as it takes."""
+    with path.open("wb") as mbox:
+        for raw in islice(cycle(raws), count):
+            mail = raw.partition(b"\n")[2] if raw.startswith(b"From ") else raw
+            quoted = re.sub(rb"\n(>*From )", rb"\n>\1", mail)
+            mbox.write(b"From sender@example.com Thu Jan  1 00:00:00 2026\n" + quoted + b"\n\n")
+    return path
