@@ -46,7 +46,7 @@ class Inputs:
         )
         self._consumer.subscribe(list(self._kinds))
         self._membership: tuple[int, str] | None = None
-        self._last_stable = time.monotonic()
+        self._last_stable = self._markers_checked = time.monotonic()
         self._next: dict[Any, int] = {}
 
     def close(self) -> None:
@@ -97,8 +97,17 @@ class Inputs:
             self._pacer.add(partition, records, has_more)
         due = {} if pause_all else self._pacer.release(labels_crowded)
         offsets = {partition: records[-1].offset + 1 for partition, records in due.items()}
+        if time.monotonic() > self._markers_checked + 1:
+            offsets |= self._past_markers()
         self._next |= offsets
         return Batch(group, due, offsets)
+
+    def _past_markers(self) -> dict[Any, int]:
+        """Offsets past producers' transaction markers, which would else pass for lag or a gap."""
+        self._markers_checked = time.monotonic()
+        drained = self._next.keys() - self._pacer.holding()
+        positions = {p: self._consumer.position(p, timeout_ms=0) or 0 for p in drained}
+        return {p: position for p, position in positions.items() if position > self._next[p]}
 
     def _start_from_committed(self, group: Any) -> Batch:
         """Drop all that was polled: another worker may have handled it in the meantime."""

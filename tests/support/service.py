@@ -88,7 +88,8 @@ class Worker:
         try:
             return wait_until(met, what, seconds)
         except TimeoutError as error:
-            error.add_note(f"{self.metrics()}\n{self.log[-3000:]}")
+            shown = {k: v for k, v in self.metrics().items() if v and "_bucket" not in k}
+            error.add_note(f"{shown}\n{self.log[-3000:]}")
             raise
 
     def ready(self):
