@@ -1,0 +1,226 @@
+"""Each history is run through all the rules, so it also shows that the other alerts stay quiet."""
+
+import re
+
+import pytest
+
+from tests.deploy.files import ALERTS, ROOT, promtool
+from tests.deploy.scenarios import (
+    AWAY,
+    OLD,
+    becoming,
+    expect,
+    input_series,
+    latency,
+    only,
+    restarted,
+    steady,
+    turning,
+    two_workers,
+    worker,
+)
+
+HAM_LOST = 'mistakes{kind="ham_lost"}'
+LABELLED_HAM = 'labelled_emails{label="ham"}'
+JOINED, UNMATCHED = 'labels_total{outcome="joined"}', 'labels_total{outcome="unmatched"}'
+WINNOW = 'expert_mistakes{expert="winnow"}'
+LAG, GAP = 'lag_offsets{topic="emails"}', 'gap_offsets_total{topic="emails"}'
+NO_LABELS = {JOINED: OLD, UNMATCHED: OLD}
+NO_MAIL = {'emails_total{verdict="ham"}': OLD, 'emails_total{verdict="spam"}': OLD}
+ONLY_MISTAKES_REPORTED = {HAM_LOST: turning(60, 1, 2.5), LABELLED_HAM: turning(60, 1, 2.5)}
+
+
+def one_of_two(changes):
+    return [worker(), worker(changes)]
+
+
+def replaced(histories, at):
+    """One worker, and after a pause another, at a new address."""
+    return [only(histories, lambda m: m < at), only(histories, lambda m: m > at)]
+
+
+# What happens: the alert that fires, the minute at which it first does, and the workers.
+FIRING = {
+    "every worker vanishes": ("Down", 7, [only(worker(), lambda minute: minute < 5)]),
+    "Kafka is out of reach": ("Down", 7, two_workers({"ready": becoming(5, 1, 0)})),
+    "a worker does not answer": ("WorkerDown", 20, [worker(), restarted(worker(), 5, 99, 99)]),
+    "a worker never catches up": ("WorkerDown", 20, [worker(), restarted(worker(), 5, 6, 99)]),
+    "a loop stops": (
+        "WorkerStuck",
+        9,
+        one_of_two({"last_loop_timestamp_seconds": turning(5, 60, 0)}),
+    ),
+    "the fold stops": ("JournalStalled", 12, one_of_two({"journal_offset": turning(5, 600, 0)})),
+    "a backlog shared by two": ("Lagging", 15, two_workers({LAG: becoming(5, 0, 6000)})),
+    "a fifth of the verdicts are slow": ("VerdictsSlow", 11, two_workers(latency(0.2))),
+    "digests stay apart": ("WorkersDisagree", 10, one_of_two({"snapshot_digest": 7})),
+    "a worker reloads": ("WorkersDisagree", 15, one_of_two({"reloads_total": becoming(5, 0, 1)})),
+    "a shadow fails on one worker": (
+        "ModelSetAside",
+        10,
+        one_of_two({'set_aside{model="bayes"}': becoming(5, 0, 1)}),
+    ),
+    "2,000 wrong labels in the second minute": (
+        "HamLossRising",
+        2,
+        two_workers({HAM_LOST: becoming(2, 0, 800), LABELLED_HAM: becoming(2, 3000, 3800)}),
+    ),
+    "ham loss goes from 0.3% to 10%": (
+        "HamLossRising",
+        44,
+        two_workers({HAM_LOST: turning(40, 0.2, 6, OLD)}),
+    ),
+    "the filter errs twice as often as an expert": (
+        "ExpertBeatsFilter",
+        35,
+        two_workers({"score_mistakes": steady(4, OLD), WINNOW: steady(2, 2 * OLD)}),
+    ),
+    "a shift after calm hours": ("Drift", 121, two_workers({"drifts_total": becoming(121, 3, 4)})),
+    "labels stop": ("NoLabels", 61, two_workers(NO_LABELS)),
+    "labels carry the wrong id": (
+        "LabelsNotMatching",
+        11,
+        two_workers({JOINED: OLD, UNMATCHED: steady(100, OLD)}),
+    ),
+    "only spam is reported": ("Untrained", 60, two_workers({"trained": 0, LABELLED_HAM: 0})),
+    "the store fills": ("StoreNearCap", 20, two_workers({"store_bytes": becoming(5, 8e9, 9.5e9)})),
+    "snapshots fail": ("SnapshotStale", 46, two_workers({"last_snapshot_timestamp_seconds": 0})),
+    "mail expires unread": ("RecordsLost", 5, two_workers({GAP: becoming(5, 0, 300)})),
+    "a gap is there when the metric returns": (
+        "RecordsLost",
+        70,
+        two_workers({GAP: lambda minute: 0 if minute < 5 else AWAY if minute < 70 else 300}),
+    ),
+}
+
+# What happens: the alert that it comes near, for how many minutes it is watched, and the workers.
+QUIET = {
+    "the only worker restarts": ("Down", 30, [restarted(worker(), 10, 11, 12)]),
+    "the only worker moves": ("Down", 30, replaced(worker(), 10)),
+    "a worker takes ten minutes to return": (
+        "WorkerDown",
+        45,
+        [worker(), restarted(worker(), 10, 12, 20)],
+    ),
+    "a loop pauses": (
+        "WorkerStuck",
+        15,
+        one_of_two({"last_loop_timestamp_seconds": lambda minute: minute // 3 * 180}),
+    ),
+    "an idle service": (
+        "JournalStalled",
+        70,
+        two_workers({**NO_MAIL, **NO_LABELS, "journal_offset": steady(6)}),
+    ),
+    "a burst drains": ("Lagging", 20, two_workers({LAG: becoming(5, 0, 10**6, until=13)})),
+    "a few verdicts are slow": ("VerdictsSlow", 20, two_workers(latency(0.05))),
+    "a new worker has no digest": ("WorkersDisagree", 20, one_of_two({"snapshot_digest": 0})),
+    "a worker sees snapshots late": (
+        "WorkersDisagree",
+        30,
+        one_of_two({"snapshot_digest": lambda minute: 1000 + max(minute - 2, 0) // 10}),
+    ),
+    "a shadow is restarted at once": (
+        "ModelSetAside",
+        15,
+        one_of_two({'set_aside{model="bayes"}': becoming(5, 0, 1, until=8)}),
+    ),
+    "corrections lower the count": (
+        "HamLossRising",
+        30,
+        two_workers({HAM_LOST: becoming(15, OLD, OLD - 500)}),
+    ),
+    "a few lost among few labels": (
+        "HamLossRising",
+        20,
+        two_workers({HAM_LOST: becoming(5, 0, 12), LABELLED_HAM: becoming(5, 0, 12)}),
+    ),
+    "ten times the traffic": (
+        "HamLossRising",
+        60,
+        two_workers({HAM_LOST: turning(30, 0.5, 5), LABELLED_HAM: turning(30, 60, 600)}),
+    ),
+    "a busy hour where only mistakes are reported": (
+        "HamLossRising",
+        90,
+        two_workers(ONLY_MISTAKES_REPORTED),
+    ),
+    "an expert leads slightly": ("ExpertBeatsFilter", 80, two_workers({WINNOW: steady(1.6)})),
+    "an expert as good as the filter is added": (
+        "ExpertBeatsFilter",
+        80,
+        two_workers({'expert_mistakes{expert="new"}': lambda m: 2 * (m - 50) if m > 50 else AWAY}),
+    ),
+    "steady shifts, across a restart": (
+        "Drift",
+        130,
+        [restarted(worker({"drifts_total": steady(2, 500)}), 100, 101, 102)],
+    ),
+    "a trickle of labels": (
+        "NoLabels",
+        100,
+        two_workers({**NO_LABELS, JOINED: lambda minute: minute // 45}),
+    ),
+    "a tenth of the labels are too late": (
+        "LabelsNotMatching",
+        30,
+        two_workers({UNMATCHED: steady(11, OLD)}),
+    ),
+    "the first ham comes after half an hour": (
+        "Untrained",
+        70,
+        two_workers({"trained": becoming(30, 0, 1)}),
+    ),
+    "the store is four fifths full": ("StoreNearCap", 20, two_workers({"store_bytes": 8e9})),
+    "snapshots are daily": (
+        "SnapshotStale",
+        60,
+        two_workers({"last_snapshot_timestamp_seconds": 0, "snapshot_interval_seconds": 86400}),
+    ),
+    "a worker restarts with no gap": ("RecordsLost", 70, [restarted(worker(), 64, 65, 66)]),
+}
+
+FIRING_NOW = 'group by (alertname) (ALERTS{alertstate="firing"})'
+FIRED_EVER = 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1d]))'
+
+
+@pytest.mark.parametrize("case", FIRING)
+def test_alert_fires_alone_and_on_time(case, tmp_path):
+    name, minute, workers = FIRING[case]
+    alone = [f'{{alertname="Streamlearn{name}"}}']
+    results = {(FIRED_EVER, minute - 1): [], (FIRED_EVER, minute): alone}
+    expect(tmp_path, input_series(workers, minute), results)
+
+
+@pytest.mark.parametrize("case", QUIET)
+def test_no_alert_fires(case, tmp_path):
+    _, minutes, workers = QUIET[case]
+    expect(tmp_path, input_series(workers, minutes), {(FIRED_EVER, minutes): []})
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("RecordsLost", {GAP: becoming(5, 0, 300)}),
+        ("HamLossRising", {HAM_LOST: becoming(5, 0, 800)}),
+    ],
+)
+def test_alert_for_an_event_ends_by_itself(name, changes, tmp_path):
+    results = {(FIRING_NOW, 6): [f'{{alertname="Streamlearn{name}"}}'], (FIRING_NOW, 75): []}
+    expect(tmp_path, input_series(two_workers(changes), 75), results)
+
+
+@pytest.mark.parametrize("cases", [FIRING, QUIET], ids=["firing", "quiet"])
+def test_every_alert_has_cases(cases):
+    assert {f"Streamlearn{name}" for name, _, _ in cases.values()} == set(ALERTS)
+
+
+def test_every_alert_links_to_its_runbook_entry():
+    entries = re.findall(r"^## (Streamlearn\w+)$", (ROOT / "docs/runbook.md").read_text(), re.M)
+    assert entries == list(ALERTS)
+    for name, rule in ALERTS.items():
+        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
+
+
+def test_prometheus_accepts_its_configuration():
+    promtool("check", "config", "--lint-fatal", ROOT / "deploy/prometheus/prometheus.yml")
