@@ -2,17 +2,14 @@
 
 import abc
 import math
-import struct
-from itertools import repeat
 from typing import Any, ClassVar
 
 import numpy as np
 from river import base
 
-from streamlearn.learner import InvalidArgumentError, binary
+from streamlearn.learner import binary
+from streamlearn.linear.gather import gather
 from streamlearn.linear.kernels import Floats, Indices, dot
-
-UNSEEN = 0  # the row read for features never learned from; it is never written
 
 
 def sigmoid(margin: float) -> float:
@@ -47,7 +44,7 @@ class LinearClassifier(base.Classifier):
 
     def margin_one(self, x: dict[Any, Any]) -> float:
         """How far `x` lies on the side of True."""
-        return self._margin(self._indices(x), _values(x))
+        return self._margin(*gather(x, self._rows))
 
     def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
         probability = sigmoid(self.margin_one(x))
@@ -57,19 +54,15 @@ class LinearClassifier(base.Classifier):
         return self.margin_one(x) > 0
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
-        label, values = binary(y), _values(x)
-        indices = self._indices(x)
+        label = binary(y)
+        indices, values = gather(x, self._rows)
         if np.count_nonzero(indices) < len(indices):
             for feature in x:
                 self._rows.setdefault(feature, len(self._rows) + 1)
             if len(self._rows) >= len(self._table):
                 self._grow()
-            indices = self._indices(x)
+            indices, values = gather(x, self._rows)
         self._update(indices, values, label)
-
-    def _indices(self, x: dict[Any, Any]) -> Indices:
-        rows = map(self._rows.get, x, repeat(UNSEEN))
-        return np.frombuffer(struct.Struct(f"{len(x)}I").pack(*rows), np.uint32)
 
     def _grow(self) -> None:
         fresh = np.tile(self._fresh_row, (len(self._rows) + 16, 1))
@@ -78,10 +71,3 @@ class LinearClassifier(base.Classifier):
     @property
     def _weights(self) -> Floats:
         return self._table[:, 0]
-
-
-def _values(x: dict[Any, Any]) -> Floats:
-    try:
-        return np.frombuffer(struct.Struct(f"{len(x)}d").pack(*x.values()))
-    except struct.error:
-        raise InvalidArgumentError("a linear learner needs a number for every feature") from None

@@ -67,7 +67,7 @@ class ConvexLearner(LinearClassifier):
 
     def _update(self, indices: Indices, values: Floats, y: bool) -> None:
         square = float(values.dot(values))
-        require(square < math.inf, "every feature must be a finite number")
+        require(square < math.inf, "the features are too large to square")
         weights, sign = self._weights, 1.0 if y else -1.0
         product = dot(weights, indices, values)
         margin = self._scale * product
