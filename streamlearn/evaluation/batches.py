@@ -11,11 +11,12 @@ BATCH_BYTES = 1 << 20  # so that mails with large attachments are not held by th
 
 def _batches(examples: Iterable[Example]) -> Iterator[list[Example]]:
     batch, size = [], 0
-    for example in examples:
+    for seen, example in enumerate(examples):
         batch.append(example)
         mail = example.mail
         size += len(mail) if isinstance(mail, bytes) else sum(map(len, mail.values()))
-        if len(batch) == BATCH_MAILS or size >= BATCH_BYTES:
+        # The first batches are small, so that the plots of a short run have points enough.
+        if len(batch) == BATCH_MAILS or len(batch) > seen // 32 or size >= BATCH_BYTES:
             yield batch
             batch, size = [], 0
     if batch:

@@ -36,11 +36,15 @@ class Demo:
         """Score one batch, then hand over the labels that are due."""
         examples = list(islice(self._stream, min(BATCH, self.mails - self.history.mails)))
         records = [(example.name.encode(), example.mail) for example in examples]
+        truths = [bool(example.label) for example in examples]
+        served = self._pipeline.emails(records)
+        self.latest.extend(zip(examples, served, strict=True))
+        self.history.record(served, truths)
+        if self.report.untrained:
+            self.history.untrained += len(served)
         due = []
-        for example, served in zip(examples, self._pipeline.emails(records), strict=True):
-            self.history.record(served, bool(example.label))
-            self.latest.append((example, served))
-            due += self.waiting.step(example.name.encode(), bool(example.label))
+        for (key, _), is_spam in zip(records, truths, strict=True):
+            due += self.waiting.step(key, is_spam)
         if self.finished:
             due += self.waiting.drain()
         self._pipeline.feedback([(key, b"spam" if label else b"ham") for key, label in due])

@@ -118,6 +118,7 @@ class LabelQueue(Generic[Item]):
 
     def __init__(self, regime: Regime) -> None:
         self.regime = regime
+        self.labels = 0  # that have arrived or are on their way
         self._draws = enumerate(regime.draws())
         self._waiting: list[tuple[int, int, Item, bool]] = []
 
@@ -130,6 +131,9 @@ class LabelQueue(Generic[Item]):
         label = self.regime.label(draw, truth, blocked)
         waiting = self._waiting
         if label is not None:
+            self.labels += 1
+            if not (draw.delay or waiting):
+                return [(item, label)]
             heapq.heappush(waiting, (position + draw.delay, position, item, label))
         arrived = []
         while waiting and waiting[0][0] <= position:

@@ -57,7 +57,7 @@ def figures_of(history: History) -> Figures:
         spam=int(is_spam.sum()),
         ham=int((~is_spam).sum()),
         unparsed=history.unparsed,
-        untrained=int(rows["untrained"].sum()),
+        untrained=history.untrained,
         regime=history.regime,
         labels_given=history.labels,
         spam_threshold=model.spam_threshold,

@@ -1,6 +1,7 @@
-"""What a run served and what was true, kept in 15 bytes a mail."""
+"""What a run served and what was true, kept in 14 bytes a mail."""
 
 import struct
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,10 @@ from streamlearn.evaluation.feedback import Regime
 from streamlearn.filter import Served, SpamFilter
 from streamlearn.pipeline.ledger import VERDICTS, Account
 
-MAX_CHECKPOINTS = 512
+CHECKPOINT_GROWTH = 1.01  # a billion mails leave under 2,000 checkpoints
 
-_ROW = np.dtype(
-    [("score", "<f8"), ("votes", "<u4"), ("verdict", "u1"), ("untrained", "?"), ("is_spam", "?")]
-)
-_pack_row = struct.Struct("<dIB??").pack
+_ROW = np.dtype([("score", "<f8"), ("votes", "<u4"), ("verdict", "u1"), ("is_spam", "?")])
+_pack_row = struct.Struct("<dIB?").pack
 _VERDICT_CODES = {verdict: code for code, verdict in enumerate(VERDICTS)}
 
 
@@ -38,19 +37,18 @@ class History:
         self.mails = 0
         self.labels = 0  # that reached the filter
         self.unparsed = 0
+        self.untrained = 0  # the first mails, which met a filter too new to give verdicts
         self._rows = bytearray()
-        self._checkpoints: list[Checkpoint] = []
-        self._stride = 1
+        self._checkpoints = [self._now()]
 
-    def record(self, served: Served, is_spam: bool) -> None:
-        """Call this before the model learns anything more."""
-        if self.mails % self._stride == 0:
-            self._add_checkpoint()
-        self.mails += 1
-        untrained = served.verdict == "unsure" and self.model.untrained is not None
-        verdict = _VERDICT_CODES[served.verdict]
-        self._rows += _pack_row(served.score, served.votes, verdict, untrained, is_spam)
-        self.account.charge(served, is_spam)
+    def record(self, batch: Sequence[Served], truths: Sequence[bool]) -> None:
+        for served, is_spam in zip(batch, truths, strict=True):
+            verdict = _VERDICT_CODES[served.verdict]
+            self._rows += _pack_row(served.score, served.votes, verdict, is_spam)
+            self.account.charge(served, is_spam)
+        self.mails += len(batch)
+        if self.mails >= CHECKPOINT_GROWTH * self._checkpoints[-1].mails:
+            self._checkpoints.append(self._now())
 
     def rows(self) -> NDArray[Any]:
         """One row for each mail. Its `verdict` is an index into VERDICTS."""
@@ -58,8 +56,7 @@ class History:
 
     def blocking_scores(self) -> NDArray[np.float64]:
         """The scores, but 0 where the filter was too new to block mail at any threshold."""
-        rows = self.rows()
-        return np.where(rows["untrained"], 0.0, rows["score"])
+        return np.where(np.arange(self.mails) < self.untrained, 0.0, self.rows()["score"])
 
     def votes(self) -> dict[str, NDArray[np.bool_]]:
         """Whether each expert, and then each shadow, voted spam on each mail."""
@@ -67,15 +64,9 @@ class History:
         return {name: votes >> bit & 1 == 1 for bit, name in enumerate(self.account.wrong_votes)}
 
     def checkpoints(self) -> list[Checkpoint]:
-        """Evenly spaced over the run, and one for the present."""
+        """Those taken along the way, and one for the present."""
         return [*self._checkpoints, self._now()]
 
     def _now(self) -> Checkpoint:
         aggregator = self.model.aggregator
         return Checkpoint(self.mails, aggregator.regret, aggregator.bound, aggregator.weights)
-
-    def _add_checkpoint(self) -> None:
-        if len(self._checkpoints) == MAX_CHECKPOINTS:
-            del self._checkpoints[1::2]
-            self._stride *= 2
-        self._checkpoints.append(self._now())

@@ -23,23 +23,27 @@ def run_offline(
     """
     history = History(model, regime)
     queue = LabelQueue[Receipt](regime)
-    needs_verdicts = regime.needs_verdicts
+    serve, learn, step = model.serve, model.learn, queue.step
+    untrained = True
     for batch, mails in read_batches(examples):
-        for example, mail in zip(batch, mails, strict=True):
-            receipt, is_spam = model.serve(mail), bool(example.label)
-            history.record(receipt.served, is_spam)
-            history.unparsed += mail.refused is not None
-            if write_verdict:
+        truths = [bool(example.label) for example in batch]
+        receipts = []
+        for mail, is_spam in zip(mails, truths, strict=True):
+            receipts.append(receipt := serve(mail))
+            if untrained := untrained and model.untrained is not None:
+                history.untrained += 1
+            blocked = None if untrained else receipt.served.verdict == "spam"
+            for earlier, label in step(receipt, is_spam, blocked):
+                learn(earlier, label)
+        # Counting is left until now, since learning drives its code out of the processor's cache.
+        history.record([receipt.served for receipt in receipts], truths)
+        history.unparsed += sum(mail.refused is not None for mail in mails)
+        if write_verdict:
+            for example, receipt in zip(batch, receipts, strict=True):
                 write_verdict(verdict_line(model, example.name, receipt))
-            blocked = None
-            if needs_verdicts and not model.untrained:
-                blocked = receipt.served.verdict == "spam"
-            for earlier, label in queue.step(receipt, is_spam, blocked):
-                model.learn(earlier, label)
-                history.labels += 1
     for earlier, label in queue.drain():
-        model.learn(earlier, label)
-        history.labels += 1
+        learn(earlier, label)
+    history.labels = queue.labels
     return history
 
 

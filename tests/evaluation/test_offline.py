@@ -1,5 +1,5 @@
 import tracemalloc
-from itertools import islice
+from itertools import islice, pairwise
 
 import pytest
 
@@ -8,7 +8,6 @@ from streamlearn.evaluation.batches import read_batches
 from streamlearn.evaluation.feedback import LabelQueue, Regime
 from streamlearn.evaluation.figures import figures_of
 from streamlearn.evaluation.generator import generated_mail
-from streamlearn.evaluation.history import MAX_CHECKPOINTS
 from streamlearn.evaluation.offline import run_offline
 from streamlearn.evaluation.sources import Example, labelled
 from streamlearn.mail import read_mail
@@ -75,7 +74,7 @@ def test_a_filter_told_only_of_its_mistakes_still_starts():
     history = run_offline(SpamFilter(), STREAM, Regime(only_mistakes=True))
     figures, rows = figures_of(history), history.rows()
     assert figures.verdicts["spam"]["spam"] > figures.spam / 3
-    ham_to_start_with = (rows["untrained"] & ~rows["is_spam"]).sum()
+    ham_to_start_with = (~rows["is_spam"][: history.untrained]).sum()
     assert figures.labels_given == sum(figures.mistakes.values()) + ham_to_start_with
 
 
@@ -85,7 +84,7 @@ def test_blocked_mail_is_not_labelled_where_only_delivered_mail_is():
     assert 0 < blocked == figures.mails - figures.labels_given
 
 
-def test_a_long_run_keeps_a_few_bytes_a_mail_and_evenly_spaced_checkpoints():
+def test_a_long_run_keeps_a_few_bytes_a_mail_and_checkpoints_throughout():
     def run(mails):
         model = SpamFilter()
         tracemalloc.start()
@@ -95,16 +94,16 @@ def test_a_long_run_keeps_a_few_bytes_a_mail_and_evenly_spaced_checkpoints():
         return history, peak
 
     run(100)
-    (_, short), (history, long) = run(1000), run(5000)
+    (_, short), (history, long) = run(2500), run(6500)
     assert (long - short) / 4000 < 40
     positions = [checkpoint.mails for checkpoint in history.checkpoints()]
-    assert positions == [*range(0, 5000, 16), 5000]
-    assert len(positions) <= MAX_CHECKPOINTS + 1
+    assert (positions[0], positions[-1]) == (0, 6500)
+    assert all(later - earlier <= 1 + later / 20 for earlier, later in pairwise(positions))
 
 
 def test_batches_keep_the_order_of_mixed_mail_and_hold_little_of_large_mail():
     large = Example(b"Subject: big\n\n" + b"word " * 120_000, True, "large")
-    examples = [STREAM[0], Example({"body": "a row"}, False, "row"), *[large] * 6, *STREAM[:70]]
+    examples = [*STREAM, Example({"body": "a row"}, False, "row"), *[large] * 6]
     batches = list(read_batches(examples))
-    assert [len(batch) for batch, _ in batches] == [4, 2, 2, 64, 6]
+    assert max(batch.count(large) for batch, _ in batches) == 2
     assert [mail for _, mails in batches for mail in mails] == [read_mail(e.mail) for e in examples]

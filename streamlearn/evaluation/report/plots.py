@@ -105,8 +105,7 @@ def _recent(axes: Axes, history: History) -> None:
     missed = np.diff(_running_total(~blocked & is_spam, steps))
     axes.stairs(lost + missed, steps, baseline=lost, fill=True, color=MISSED, label="spam missed")
     axes.stairs(lost, steps, fill=True, color=LOST, label="ham lost")
-    untrained = int(history.rows()["untrained"].sum())
-    axes.axvspan(0, untrained, color=GREY, alpha=0.2, zorder=0, label="too new for verdicts")
+    axes.axvspan(0, history.untrained, color="#e4e6ea", zorder=0, label="too new for verdicts")
     axes.set(ylabel=f"mistakes per {steps[1]:,} mails")
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
 
