@@ -1,68 +1,166 @@
 """The built-in experts, which share one table of hashed features."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.agnostic import BlocklistLearner
+from streamlearn.filter import kernels
+from streamlearn.filter.kernels import HAM, LOGISTIC, PERCEPTRON, SPAM, SQUARES, WINNOW, Floats
+from streamlearn.filter.noise import LabelNoise
 from streamlearn.learner import require
-from streamlearn.linear.base import sigmoid
-from streamlearn.linear.kernels import adapt, add, dot, multiply
+from streamlearn.linear.kernels import adapt, add, multiply, sigmoid
 from streamlearn.mail import sender
-from streamlearn.mail.hashing import ROWS, hashed
+from streamlearn.mail.hashing import ROWS, Rows, hashed
 
 FEATURE_VERSION = 1  # raise it whenever the same lessons would give another model
-NAMES = ("logistic", "perceptron", "winnow", "blocklist")
+NAMES = ("combined", "logistic", "bayes", "perceptron", "winnow", "blocklist")
+
+ENOUGH = 5.0  # mail that is right by this margin teaches nothing: faster, and more accurate too
+RATE, EPSILON = 0.43, 1e-3
+WINNOW_FACTOR = 1.2
+BLOCKLIST_RATE = 12.0  # one or two spam put a sender on the list
+SHARPNESS = 1.0  # the log odds of spam for each unit of margin
+WARM_UP = 10  # lessons of each class before the filter may doubt a label
+MAX_CORRECTION_STEPS = 50
+
+
+class _Reading(NamedTuple):
+    """A mail as the table now sees it."""
+
+    excerpt: bytes
+    rows: Rows
+    values: Floats
+    margins: kernels.Margins
+    combined: float  # the logistic learner is trained on this, so it learns what Bayes gets wrong
+    sender: int | None
 
 
 class Panel:
-    """A deterministic function of the lessons it was taught, in their order."""
+    """A function of the lessons it was taught and of their order, and of nothing else."""
 
     def __init__(self) -> None:
-        self._table = np.zeros((ROWS, 4), np.float32)
-        self._table[:, 2] = 1
-        self._lessons = np.zeros(2, np.int64)
-        self._blocklist = BlocklistLearner()
-
-    @property
-    def lessons(self) -> list[int]:
-        """How many ham and how many spam it has learned from."""
-        return list(self._lessons.tolist())
+        self.taught = [0, 0]  # ham and spam, less retractions
+        self._table = np.zeros((ROWS, kernels.COLUMNS), np.float32)
+        self._table[:, WINNOW] = 1
+        self._counted = [0.0, 0.0]  # ham and spam in the table's counts
+        self._noise = LabelNoise()
+        self._blocklist = BlocklistLearner(eta=BLOCKLIST_RATE)
+        self._last: _Reading | None = None  # a label often follows its mail at once
 
     def judge(self, excerpt: bytes) -> tuple[float, int]:
-        """The chance of spam, and the experts' votes as a bit mask."""
-        margins = self._margins(*hashed(excerpt))
-        margins.append(self._blocklist.log_odds(self._blocklist.key(sender(excerpt))))
-        return sigmoid(margins[0]), sum(1 << i for i, m in enumerate(margins) if m > 0)
+        """The chance of spam, and the experts' votes as a bit mask in the order of `NAMES`."""
+        _, _, _, (logistic, bayes, perceptron, winnow), combined, key = self._read(excerpt)
+        if self.taught == [0, 0]:
+            return 0.5, 0
+        score = sigmoid(SHARPNESS * combined)
+        blocked = key is not None and self._blocklist.log_odds(key) > 0
+        votes = (score > 0.5) | (logistic > 0) << 1 | (bayes > 0) << 2 | (perceptron > 0) << 3
+        return score, votes | (winnow > 0) << 4 | blocked << 5
+
+    def log_odds(self, excerpt: bytes) -> float:
+        return SHARPNESS * self._read(excerpt).combined
 
     def teach(self, excerpt: bytes, y: bool | None, previous: bool | None) -> None:
-        indices, values = hashed(excerpt)
-        if address := sender(excerpt):
-            self._blocklist.teach(self._blocklist.key(address), y, previous)
+        key = self._read(excerpt).sender
+        if key is not None:
+            self._blocklist.teach(key, y, previous)
         if previous is not None:
-            self._lessons[int(previous)] = max(0, self._lessons[int(previous)] - 1)
+            self._retract(excerpt, previous)
         if y is not None:
-            self._lessons[int(y)] += 1
-        logistic, perceptron, winnow = self._margins(indices, values)
-        weights = self._table.T
-        error = (0.5 if y is None else y) - sigmoid(logistic)
-        adapt(weights[0], weights[3], indices, values, error, 0.4, 1e-5)
-        if y is not None and (perceptron > 0) != y:
-            add(weights[1], indices, values, 1.0 if y else -1.0)
-        if y is not None and (winnow > 0) != y:
-            multiply(weights[2], indices, values, 1.2 if y else 1 / 1.2)
+            self._learn(self._read(excerpt), y, doubt=previous is None)
+        if y is not None and previous is not None:
+            self._insist(excerpt, y)
 
-    def _margins(self, indices: Any, values: Any) -> list[float]:
-        margins = [dot(self._table[:, column], indices, values) for column in range(3)]
-        margins[2] -= float(values.sum(dtype=np.float64))
-        return margins
+    def _learn(self, mail: _Reading, y: bool, doubt: bool) -> None:
+        sign = 1.0 if y else -1.0
+        _, _, perceptron, winnow = mail.margins
+        if sign * perceptron <= 0:
+            add(self._column(PERCEPTRON), mail.rows, mail.values, sign)
+        if (winnow > 0) != y:
+            factor = WINNOW_FACTOR if y else 1 / WINNOW_FACTOR
+            multiply(self._column(WINNOW), mail.rows, mail.values, factor)
+        agreement, trust = sign * mail.combined, 1.0
+        error = sigmoid(-agreement)
+        if doubt and min(self.taught) > WARM_UP:
+            trust = self._noise.trust(agreement, error)
+        self.taught[y] += 1
+        if agreement < ENOUGH:
+            self._count(mail, y, trust)
+            self._step(mail, sign * error * trust)
+
+    def _retract(self, excerpt: bytes, y: bool) -> None:
+        """Undo a lesson as nearly as can be done without a record of what it changed."""
+        self.taught[y] = max(0, self.taught[y] - 1)
+        mail = self._read(excerpt)
+        # If the mail was never counted, one of its features almost surely was not either.
+        counted = min(
+            1.0, self._counted[y], float(self._table[mail.rows, SPAM if y else HAM].min())
+        )
+        if counted > 0:
+            self._count(mail, y, -counted)
+            mail = self._read(excerpt)
+            self._step(mail, counted * (sigmoid(mail.combined) - y))
+
+    def _insist(self, excerpt: bytes, y: bool) -> None:
+        """Someone has looked twice, so see to it that this mail ends on their side."""
+        for _ in range(MAX_CORRECTION_STEPS):
+            mail = self._read(excerpt)
+            error = y - sigmoid(mail.combined)
+            if abs(error) < 0.4:
+                return
+            self._step(mail, error)
+
+    def _count(self, mail: _Reading, y: bool, amount: float) -> None:
+        add(self._column(SPAM if y else HAM), mail.rows, np.ones_like(mail.values), amount)
+        self._counted[y] += amount
+
+    def _step(self, mail: _Reading, error: float) -> None:
+        weights, squares = self._column(LOGISTIC), self._column(SQUARES)
+        adapt(weights, squares, mail.rows, mail.values, error, RATE, EPSILON)
+
+    def _column(self, column: int) -> Floats:
+        """A column to write to, which makes the last reading stale."""
+        self._last = None
+        return self._table[:, column]
+
+    def _read(self, excerpt: bytes) -> _Reading:
+        last = self._last
+        if last is not None and last.excerpt == excerpt:
+            return last
+        rows, ends = hashed(excerpt)
+        values = np.empty(len(rows), np.float32)
+        ham, spam = self._counted
+        margins = kernels.weigh(self._table, rows, ends, (ham + 0.5) / (spam + 0.5), values)
+        address = sender(excerpt)
+        key = self._blocklist.key(address) if address else None
+        self._last = last = _Reading(excerpt, rows, values, margins, margins[0] + margins[1], key)
+        return last
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {"table": self._table, "lessons": self._lessons, "blocklist": self._blocklist.state}
+        """All that was learned. The arrays are not copies."""
+        return {
+            "table": self._table,
+            "taught": np.array(self.taught, np.int64),
+            "counted": np.array(self._counted),
+            "noise": self._noise.state,
+            "blocklist": self._blocklist.state,
+        }
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        require(arrays["table"].shape == self._table.shape, "its table has the wrong size")
-        self._table[:], self._lessons[:] = arrays["table"], arrays["lessons"]
+        """Take over saved arrays. Kernels check no bounds, so everything is checked here."""
+        for name, own in self.arrays().items():
+            saved = arrays[name]
+            require(saved.dtype == own.dtype, f"its {name} has the wrong type")
+            if name != "blocklist":  # which varies in size, and checks itself
+                require(saved.shape == own.shape, f"its {name} has the wrong size")
+                least = -1e15 if name == "table" else 0
+                require(least <= saved.min() and saved.max() < 1e15, f"its {name} is out of range")
+        table = arrays["table"]
+        require(min(table[:, HAM].min(), table[:, SPAM].min()) >= 0, "its counts are negative")
+        self._table[:], self._noise.state[:] = table, arrays["noise"]
+        self.taught, self._counted = arrays["taught"].tolist(), arrays["counted"].tolist()
         self._blocklist.state = arrays["blocklist"]
+        self._last = None

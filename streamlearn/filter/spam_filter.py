@@ -1,6 +1,7 @@
 """The spam filter as a River classifier."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +11,7 @@ from xxhash import xxh3_128
 
 from streamlearn.experts import Aggregator
 from streamlearn.filter import model_file
+from streamlearn.filter.explain import Clue, clues, described
 from streamlearn.filter.guests import Guests
 from streamlearn.filter.model_file import ModelFileError, Settings
 from streamlearn.filter.panel import NAMES, Panel
@@ -73,6 +75,7 @@ class SpamFilter(base.Classifier):
         self.aggregator = Aggregator(len(self.expert_names))
         self._panel = Panel()
         self._guests = Guests({**(experts or {}), **(shadows or {})})
+        self._predicted: tuple[bytes | str, Receipt] | None = None  # spares `learn_one` a parse
 
     @property
     def set_aside(self) -> dict[str, str]:
@@ -82,7 +85,7 @@ class SpamFilter(base.Classifier):
     @property
     def untrained(self) -> str | None:
         """Why every verdict is `unsure`, until it has learned from both spam and ham."""
-        ham, spam = self._panel.lessons
+        ham, spam = self._panel.taught
         if ham and spam:
             return None
         return f"no {'spam' if ham else 'ham' if spam else 'mail'} learned yet"
@@ -90,18 +93,16 @@ class SpamFilter(base.Classifier):
     def serve(self, mail: Any) -> Receipt:
         """Score a mail whose label will come later."""
         mail = read_mail(mail)
-        return Receipt(mail, self.serve_many([mail.excerpt])[0])
+        if self.experts or self.shadows:
+            return Receipt(mail, self.serve_many([mail.excerpt])[0])
+        return Receipt(mail, self._decide(*self._panel.judge(mail.excerpt)))
 
     def serve_many(self, excerpts: Sequence[bytes]) -> list[Served]:
         """Score a batch of excerpts. Nothing is learned."""
         opinions = [self._panel.judge(excerpt) for excerpt in excerpts]
         if self.experts or self.shadows:
             opinions = self._with_guests(excerpts, opinions)
-        share, clock = self.aggregator.share, self.aggregator.clock
-        return [
-            Served(score, *self._decide(score), share(votes), votes, clock)
-            for score, votes in opinions
-        ]
+        return [self._decide(score, votes) for score, votes in opinions]
 
     def learn(self, receipt: Receipt, y: bool | None) -> None:
         """Charge what was served and learn. A second label corrects the first; None retracts it."""
@@ -114,20 +115,30 @@ class SpamFilter(base.Classifier):
         """Teach the experts `y` in place of `previous`, and charge nobody."""
         if y == previous:
             return
+        self._predicted = None
         self._panel.teach(excerpt, y, previous)
         if y is not None and (self.experts or self.shadows):
             self._guests.teach(excerpt, y)
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
-        score = self.serve(x).served.score
-        return {False: 1 - score, True: score}
+        receipt = self.serve(x)
+        if isinstance(x, bytes | str):  # other kinds of mail can change before `learn_one`
+            self._predicted = x, receipt
+        return {False: 1 - receipt.served.score, True: receipt.served.score}
 
     def learn_one(self, x: Any, y: Any) -> None:
-        self.learn(self.serve(x), binary(y))
+        last = self._predicted
+        self.learn(last[1] if last and last[0] is x else self.serve(x), binary(y))
 
-    def debug_one(self, x: Any) -> str:
-        """The score and the votes, as plain text."""
-        return str(self.serve(x).served)
+    def explain(self, x: Any, top: int = 15) -> list[Clue]:
+        """The words and headers that weighed most with the built-in experts."""
+        return clues(read_mail(x).excerpt, self._panel.log_odds)[:top]
+
+    def debug_one(self, x: Any, top: int = 15) -> str:
+        """The verdict, the votes and `explain`'s clues, as text that is safe to print."""
+        receipt = self.serve(x)
+        voters = self.expert_names + self.shadow_names
+        return described(receipt.served, voters, self.explain(receipt.mail, top))
 
     def digest(self) -> str:
         """A checksum of what the built-in experts have learned."""
@@ -149,8 +160,8 @@ class SpamFilter(base.Classifier):
         The aggregator starts afresh unless the experts have the same names as when it was saved.
         """
         saved, arrays = model_file.decode(data)
-        thresholds = {"spam_threshold": saved.spam_threshold, "ham_threshold": saved.ham_threshold}
-        model = cls(**thresholds | params)
+        defaults = {"spam_threshold": saved.spam_threshold, "ham_threshold": saved.ham_threshold}
+        model = cls(**{**defaults, **params})
         try:
             model._panel.restore(arrays)
             if saved.experts == model.expert_names:
@@ -178,14 +189,13 @@ class SpamFilter(base.Classifier):
         except ModelFileError as error:
             raise ModelFileError(f"{path}: {error}") from None
 
-    def _decide(self, score: float) -> tuple[str, str | None]:
-        if reason := self.untrained:
-            return "unsure", reason
-        if score > self.spam_threshold:
-            return "spam", None
-        if score <= self.ham_threshold:
-            return "ham", None
-        return "unsure", "score between the thresholds"
+    def _decide(self, score: float, votes: int) -> Served:
+        reason = self.untrained
+        if not reason and self.ham_threshold < score <= self.spam_threshold:
+            reason = "score between the thresholds"
+        verdict = "unsure" if reason else "spam" if score > self.spam_threshold else "ham"
+        aggregator = self.aggregator
+        return Served(score, verdict, reason, aggregator.share(votes), votes, aggregator.clock)
 
     def _with_guests(
         self, excerpts: Sequence[bytes], opinions: list[tuple[float, int]]
@@ -206,3 +216,10 @@ class SpamFilter(base.Classifier):
 
     def _more_tags(self) -> set[str]:
         return {base.tags.TEXT_INPUT}
+
+    def _unit_test_skips(self) -> set[str]:
+        """River's checks that feed a classifier numeric features, which are not mail."""
+        from river.checks import yield_checks
+
+        fed = {check.__name__ for check in yield_checks(self) if isinstance(check, partial)}
+        return fed | {"check_learn_one_constant"}

@@ -1,8 +1,11 @@
 """Logistic regression with a step size for each feature."""
 
+import math
+
+from streamlearn.guarantee import Measure
 from streamlearn.learner import require_positive
-from streamlearn.linear.base import LinearClassifier, sigmoid
-from streamlearn.linear.kernels import Floats, Indices, adapt
+from streamlearn.linear.base import LinearClassifier
+from streamlearn.linear.kernels import Floats, Indices, adapt, sigmoid
 
 
 class AdaptiveLogistic(LinearClassifier):
@@ -27,6 +30,7 @@ class AdaptiveLogistic(LinearClassifier):
     stochastic optimization.
     """
 
+    bounded = Measure.CONVEX_REGRET
     _fresh_row = (0.0, 0.0)  # weight, sum of squared gradients
 
     def __init__(self, rate: float = 0.4, epsilon: float = 1e-5) -> None:
@@ -34,6 +38,9 @@ class AdaptiveLogistic(LinearClassifier):
         super().__init__()
         self.rate = rate
         self.epsilon = epsilon
+
+    def guarantee(self) -> float:
+        return math.inf
 
     def _update(self, indices: Indices, values: Floats, y: bool) -> None:
         error = y - sigmoid(self._margin(indices, values))

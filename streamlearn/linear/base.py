@@ -1,7 +1,6 @@
 """What every linear learner shares: a table of weights behind River's dicts."""
 
 import abc
-import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,11 +8,7 @@ from river import base
 
 from streamlearn.learner import binary
 from streamlearn.linear.gather import gather
-from streamlearn.linear.kernels import Floats, Indices, dot
-
-
-def sigmoid(margin: float) -> float:
-    return 1 / (1 + math.exp(-margin)) if margin > -700 else 0.0
+from streamlearn.linear.kernels import Floats, Indices, dot, sigmoid
 
 
 class LinearClassifier(base.Classifier):

@@ -7,8 +7,8 @@ from typing import Any
 
 from streamlearn.guarantee import Measure
 from streamlearn.learner import require, require_positive
-from streamlearn.linear.base import LinearClassifier, sigmoid
-from streamlearn.linear.kernels import Floats, Indices, add, dot
+from streamlearn.linear.base import LinearClassifier
+from streamlearn.linear.kernels import Floats, Indices, add, dot, sigmoid
 
 
 def hinge(agreement: float) -> tuple[float, float]:

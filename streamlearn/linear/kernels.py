@@ -5,6 +5,7 @@ of a wider table, of either float type. Sums run in float64, in the order given,
 library function, so every machine gets the same bits.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from streamlearn.jit import kernel
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.uint32]
 
+LN2 = 0.6931471805599453
 SMALLEST_WEIGHT = 2.0**-120  # a weight that reached zero could never be promoted again
 
 
@@ -57,3 +59,15 @@ def adapt(
         descent = error * values[i]
         squares[row] += descent * descent
         weights[row] += rate * descent / np.sqrt(squares[row] + epsilon)
+
+
+@kernel
+def sigmoid(margin: float) -> float:
+    """The logistic function, spelled out because `exp` differs in its last bit between systems."""
+    size = min(abs(margin), 700.0)
+    halvings = int(size / LN2 + 0.5)
+    rest, power = halvings * LN2 - size, 1.0
+    for term in range(13, 0, -1):
+        power = 1 + power * rest * (1 / term)
+    power = math.ldexp(power, -halvings)
+    return (1 if margin > 0 else power) / (1 + power)

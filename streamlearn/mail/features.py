@@ -1,7 +1,9 @@
 """Mail as features for any River classifier."""
 
+import math
 from typing import Any
 
+import numpy as np
 from river import base
 
 from streamlearn.mail.hashing import hashed
@@ -12,8 +14,8 @@ class MailFeatures(base.Transformer):
     """Turns a mail into the hashed features that `SpamFilter` learns from.
 
     A mail is bytes, str, an `EmailMessage`, or a dict with `raw` or with any of `sender`,
-    `recipients`, `subject`, `body` and `html`. Nothing is learned, and the keys are the same in
-    every process.
+    `recipients`, `subject`, `body` and `html`. Each of the four views has unit length. Nothing is
+    learned, and the keys are the same in every process.
 
     >>> from streamlearn.linear import Perceptron
     >>> model = MailFeatures() | Perceptron()
@@ -23,8 +25,11 @@ class MailFeatures(base.Transformer):
     """
 
     def transform_one(self, x: Any) -> dict[int, float]:
-        indices, values = hashed(read_mail(x).excerpt)
-        return dict(zip(indices.tolist(), values.tolist(), strict=True))
+        rows, ends = hashed(read_mail(x).excerpt)
+        features: dict[int, float] = {}
+        for view in np.split(rows, ends[:-1]):
+            features |= dict.fromkeys(view.tolist(), 1 / math.sqrt(len(view) or 1))
+        return features
 
     def _more_tags(self) -> set[str]:
         return {base.tags.TEXT_INPUT}

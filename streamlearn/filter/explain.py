@@ -1,0 +1,51 @@
+"""Which words and headers weighed most on a mail's score."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+
+from streamlearn.filter.receipt import Served
+from streamlearn.printable import printable
+
+MAX_SHOWN = 60  # characters of a word or header
+
+
+class Clue(msgspec.Struct, frozen=True):
+    """A piece of a mail, and by how much the log odds of spam would fall without it."""
+
+    view: str  # header, word, markup or fact
+    text: str  # the mail's own: escape it before showing it
+    weight: float
+
+
+def clues(excerpt: bytes, log_odds: Callable[[bytes], float]) -> list[Clue]:
+    """Every header and distinct word, the heaviest first."""
+    whole = log_odds(excerpt)
+    found = [
+        Clue(view, piece.decode(errors="replace")[:MAX_SHOWN], whole - log_odds(rest))
+        for view, piece, rest in _omissions(excerpt)
+    ]
+    return sorted(found, key=lambda clue: -abs(clue.weight))
+
+
+def described(served: Served, voters: Sequence[str], found: Sequence[Clue]) -> str:
+    for_spam = [name for bit, name in enumerate(voters) if served.votes >> bit & 1]
+    because = f" ({served.reason})" if served.reason else ""
+    lines = [
+        f"{served.verdict}{because}, score {served.score:.6f}",
+        f"voting spam: {', '.join(for_spam) or 'none'}",
+        *(f"{clue.weight:+6.2f}  {clue.view:6}  {clue.text}" for clue in found),
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def _omissions(excerpt: bytes) -> Iterator[tuple[str, bytes, bytes]]:
+    sections = excerpt.split(b"\0")
+    for i, view in enumerate(("header", "word", "markup", "fact")):
+        pieces = re.split(rb"(\n)" if view == "header" else rb"(\s)", sections[i])
+        for piece in dict.fromkeys(filter(None, pieces[::2])):
+            # Blanks keep the rest of the text in its place, and so in or out of the 5-grams.
+            blank = b"" if view == "header" else b" " * len(piece)
+            rest = b"".join([blank if other == piece else other for other in pieces])
+            yield view, piece, b"\0".join([*sections[:i], rest, *sections[i + 1 :]])
