@@ -37,7 +37,6 @@ class Body:
 
     def add(self, mime: bytes, content: bytes) -> None:
         """Read `content` as its MIME headers describe it, or else as raw bytes."""
-        content = shortened(content)
         if simple := _UNENCODED_TEXT.fullmatch(mime):  # the parser would hand it back unchanged
             self._add_text(in_utf8(content, mime), is_html=bool(simple[1]))
             return
@@ -92,9 +91,9 @@ class Body:
         self.forwards += 1
         if self.forwards <= MAX_FORWARDS:
             message = as_sent(message)
-            (sender, subject, _, mime, _), start = split_headers(message)
+            (sender, subject, _, mime, _), start, end = split_headers(message)
             self._add_text(b"%b\n%b" % (decoded(sender), decoded(subject)), is_html=False)
-            self.add(mime, message[start:])
+            self.add(mime, shortened(message, start, end))
         else:
             self.refused = "too-many-forwards"
             self._add_text(message, is_html=False)

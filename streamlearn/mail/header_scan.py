@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamlearn.jit import kernel
-from streamlearn.mail.names import KEY_BASE, KEY_MASK, Bytes, Table
+from streamlearn.mail.scanning import KEY_BASE, KEY_MASK, Bytes, Table, memchr, step
 
 # A header's rule. From 1 up, one number a header, whose first copy is kept whatever the budget.
 FROM, SUBJECT, MESSAGE_ID, CONTENT_TYPE, ENCODING, DISPOSITION = range(1, 7)
@@ -20,7 +20,7 @@ TAB, NEWLINE, SPACE, HYPHEN, COLON, LETTER_F = b"\t\n -:F"
 SPAM = int.from_bytes(b"spam")
 
 
-@kernel
+@step
 def _rule(rules: Table, key: int) -> int:
     row = key & len(rules) - 1
     while rules[row, 0] != key and rules[row, 0] != 0:
@@ -28,8 +28,8 @@ def _rule(rules: Table, key: int) -> int:
     return int(rules[row, 1])
 
 
-@kernel
-def _read_name(raw: bytes, start: int, rules: Table) -> tuple[int, int]:
+@step
+def _read_name(raw: Bytes, start: int, rules: Table) -> tuple[int, int]:
     """The rule of the header at `start` and the place of its colon, -1 if it is no header."""
     key = last_four = 0
     rule = UNKNOWN
@@ -43,24 +43,24 @@ def _read_name(raw: bytes, start: int, rules: Table) -> tuple[int, int]:
         at += 1
     while start < at < limit and raw[at] == SPACE:
         at += 1
-    if at == start or at == limit or raw[at] != COLON:
+    if not start < at < limit or raw[at] != COLON:
         return UNKNOWN, -1
     return _rule(rules, key) or rule, at
 
 
-@kernel
-def _field_end(raw: bytes, at: int) -> int:
+@step
+def _field_end(raw: Bytes, at: int) -> int:
     """The place after the line at `at` and the lines that continue it."""
+    base = np.intp(raw.ctypes.data)
     while True:
-        while at < len(raw) and raw[np.uint64(at)] != NEWLINE:
-            at += 1
-        at += 1
-        if at >= len(raw) or (raw[at] != SPACE and raw[at] != TAB):
-            return min(at, len(raw))
+        found = memchr(base + at, NEWLINE, len(raw) - at)
+        at = found - base + 1 if found else len(raw)
+        if at == len(raw) or (raw[at] != SPACE and raw[at] != TAB):
+            return at
 
 
-@kernel
-def _write_name(raw: bytes, start: int, colon: int, out: Bytes, n: int) -> int:
+@step
+def _write_name(raw: Bytes, start: int, colon: int, out: Bytes, n: int) -> int:
     for at in range(start, colon + 1):
         byte = raw[np.uint64(at)]
         out[np.uint64(n)] = byte | 32 if 65 <= byte <= 90 else byte
@@ -69,8 +69,8 @@ def _write_name(raw: bytes, start: int, colon: int, out: Bytes, n: int) -> int:
     return n + 1
 
 
-@kernel
-def _write_value(raw: bytes, colon: int, end: int, room: int, out: Bytes, n: int) -> int:
+@step
+def _write_value(raw: Bytes, colon: int, end: int, room: int, out: Bytes, n: int) -> int:
     """Append at most `room` bytes of a value, each run of blanks as one space, and a line end."""
     start = n
     after_word = False
@@ -87,9 +87,10 @@ def _write_value(raw: bytes, colon: int, end: int, room: int, out: Bytes, n: int
 
 
 @kernel
-def scan_headers(raw: bytes, rules: Table, budget: int) -> tuple[bytes, int]:
+def scan_headers(mail: bytes, rules: Table, budget: int) -> tuple[bytes, int, int]:
     """From, Subject, Message-ID, the MIME headers and the kept lines, joined by NUL; and where
-    the body starts. Text that does not start with headers is all body."""
+    the body starts and, but for blanks, ends. Text that does not start with headers is all body."""
+    raw = np.frombuffer(mail, np.uint8)
     lines = np.empty(budget + MAX_RULE * (MAX_NAME + MAX_VALUE + 3), np.uint8)
     found = np.zeros((DISPOSITION + 1, 3), np.int64)  # each one's start, colon and end
     at = n = seen = np.int64(0)
@@ -127,11 +128,14 @@ def scan_headers(raw: bytes, rules: Table, budget: int) -> tuple[bytes, int]:
         at += 1
     elif not known:
         at = n = 0
-    return _joined(raw, found, lines, n), at
+    end = len(raw)
+    while end > at and raw[end - 1] <= SPACE:
+        end -= 1
+    return _joined(raw, found, lines, n), at, end
 
 
 @kernel
-def _joined(raw: bytes, found: Table, lines: Bytes, length: int) -> bytes:
+def _joined(raw: Bytes, found: Table, lines: Bytes, length: int) -> bytes:
     out = np.empty(length + 3 * (MAX_FIELD + MAX_NAME + MAX_MIME_FIELD + 4), np.uint8)
     n = np.int64(0)
     for rule in range(FROM, CONTENT_TYPE):

@@ -5,7 +5,7 @@ import re
 from fast_mail_parser import parse_email_tree
 
 from streamlearn.mail import header_scan as scan
-from streamlearn.mail.names import name_table
+from streamlearn.mail.scanning import name_table
 
 OTHER_HEADERS_BUDGET = 1280  # bytes for the headers that are not essential, in their order
 
@@ -52,10 +52,10 @@ _ENCODED_WORD = re.compile(rb"=\?[^? ]{1,40}\?[bqBQ]\?[^?]*\?=")
 _BLANKS = re.compile(rb"[\0- ]+")
 
 
-def split_headers(raw: bytes) -> tuple[list[bytes], int]:
-    """From, Subject, Message-ID, the MIME headers and the other kept lines; and the body's start."""
-    joined, body_start = scan.scan_headers(raw, _RULES, OTHER_HEADERS_BUDGET)
-    return joined.split(b"\0"), body_start
+def split_headers(raw: bytes) -> tuple[list[bytes], int, int]:
+    """From, Subject, Message-ID, the MIME headers and the kept lines; and the body's span."""
+    joined, start, end = scan.scan_headers(raw, _RULES, OTHER_HEADERS_BUDGET)
+    return joined.split(b"\0"), start, end
 
 
 def decoded(value: bytes) -> bytes:

@@ -5,8 +5,9 @@ from functools import cache
 from html.entities import html5
 
 from streamlearn.mail import html_scan as scan
-from streamlearn.mail.names import Table, name_table
+from streamlearn.mail.scanning import Table, name_table
 
+FEW_WORDS = 20
 DISGUISES = {scan.SAW_SPLIT: b"split", scan.SAW_ENTITY: b"entity", scan.SAW_HIDDEN: b"hidden"}
 
 _BLOCKS = """
@@ -38,8 +39,8 @@ def _tables() -> tuple[Table, Table]:
 
 def read_html(html: bytes, markup_budget: int) -> tuple[bytes, bytes, bytes, int]:
     """The shown text, the link targets, the distinct markup words and the disguise flags."""
-    for hide in (True, False):
-        text, links, markup, saw, left_open = scan.scan_html(html, *_tables(), hide, markup_budget)
-        if not left_open:
-            break
+    text, links, markup, saw, left_open = scan.scan_html(html, *_tables(), True, markup_budget)
+    if left_open and len(text.split(None, FEW_WORDS)) <= FEW_WORDS:
+        # Nobody sends a blank page: a browser must have closed that element by a rule of its own.
+        text = scan.scan_html(html, *_tables(), False, markup_budget)[0]
     return text, links, markup, saw

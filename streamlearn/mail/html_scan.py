@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamlearn.jit import kernel
-from streamlearn.mail.names import KEY_BASE, KEY_MASK, Bytes, Table
+from streamlearn.mail.scanning import KEY_BASE, KEY_MASK, Bytes, Table, memchr, step
 
 # What a tag or an attribute does, as flags. An unknown tag does nothing, as in a browser.
 BREAKS, UNSHOWN, CONTAINS, LINK, STYLE, HIDES = 1, 2, 4, 8, 16, 32
@@ -18,7 +18,7 @@ SEEN_SLOTS = 512
 NAME_ENDS = 1 << SLASH | 1 << EQUALS | 1 << CLOSE
 
 
-@kernel
+@step
 def _lookup(table: Table, key: int) -> int:
     row = key & len(table) - 1
     while table[row, 0] != key and table[row, 0] != 0:
@@ -26,20 +26,21 @@ def _lookup(table: Table, key: int) -> int:
     return int(table[row, 1])
 
 
-@kernel
+@step
 def _is_letter(byte: int) -> bool:
     return 97 <= byte | 32 <= 122
 
 
-@kernel
-def _find(html: bytes, at: int, byte: int) -> int:
-    while at < len(html) and html[np.uint64(at)] != byte:
-        at += 1
-    return at
+@step
+def _find(html: Bytes, at: int, end: int, byte: int) -> int:
+    """The first place of `byte` from `at`, or else `end`."""
+    base = np.intp(html.ctypes.data)
+    found = memchr(base + at, byte, max(end - at, 0))
+    return int(found - base) if found else end
 
 
-@kernel
-def _read_name(html: bytes, at: int) -> tuple[int, int]:
+@step
+def _read_name(html: Bytes, at: int) -> tuple[int, int]:
     """The key of the tag or attribute name at `at`, in any letter case, and its end."""
     key = 0
     while at < len(html):
@@ -51,8 +52,8 @@ def _read_name(html: bytes, at: int) -> tuple[int, int]:
     return key, at
 
 
-@kernel
-def _read_entity(html: bytes, start: int, entities: Table) -> tuple[int, int]:
+@step
+def _read_entity(html: Bytes, start: int, entities: Table) -> tuple[int, int]:
     """The character that the reference at `start` stands for, and its end; else the "&"."""
     at, size, code = start + 1, len(html), 0
     if at < size and html[at] == HASH:
@@ -74,18 +75,20 @@ def _read_entity(html: bytes, start: int, entities: Table) -> tuple[int, int]:
     return code, at + (at < size and html[at] == SEMICOLON)
 
 
-@kernel
+@step
 def _write_text(
-    html: bytes, at: int, end: int, entities: Table, out: Bytes, n: int
+    html: Bytes, at: int, end: int, entities: Table, out: Bytes, n: int
 ) -> tuple[int, int]:
     """Append with references resolved. Returns the new length, and SAW_ENTITY for a letter."""
     saw = 0
     while at < end:
-        byte = html[np.uint64(at)]
-        if byte != AMPERSAND:
-            out[np.uint64(n)] = SPACE if byte == NEWLINE else byte
-            at, n = at + 1, n + 1
-            continue
+        stop = _find(html, at, end, AMPERSAND)
+        for offset in range(np.uint64(stop - at)):
+            byte = html[np.uint64(at) + offset]
+            out[np.uint64(n) + offset] = SPACE if byte == NEWLINE else byte
+        at, n = stop, n + stop - at
+        if at == end:
+            break
         code, at = _read_entity(html, at, entities)
         more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
         out[n] = (0xFF80 >> more & 0xFF) | code >> 6 * more if more else code
@@ -96,8 +99,8 @@ def _write_text(
     return n, saw
 
 
-@kernel
-def _style_effect(html: bytes, start: int, end: int, names: Table) -> int:
+@step
+def _style_effect(html: Bytes, start: int, end: int, names: Table) -> int:
     """HIDES or SHRINKS, if a declaration of this style attribute is known to."""
     effect = key = 0
     for at in range(start, end + 1):
@@ -110,8 +113,8 @@ def _style_effect(html: bytes, start: int, end: int, names: Table) -> int:
     return effect & (HIDES | SHRINKS)
 
 
-@kernel
-def _note(html: bytes, start: int, end: int, key: int, seen: Table, markup: Bytes, m: int) -> int:
+@step
+def _note(html: Bytes, start: int, end: int, key: int, seen: Table, markup: Bytes, m: int) -> int:
     """Append a word to the markup, in lower-case ASCII, unless it is there already."""
     slot = (key * 0x5851F42D4C957F2D) >> 40 & SEEN_SLOTS - 1
     if seen[slot] == key or end - start > MAX_WORD or m + end - start >= len(markup):
@@ -125,8 +128,8 @@ def _note(html: bytes, start: int, end: int, key: int, seen: Table, markup: Byte
     return m + 1
 
 
-@kernel
-def _read_value(html: bytes, at: int) -> tuple[int, int, int]:
+@step
+def _read_value(html: Bytes, at: int) -> tuple[int, int, int]:
     """The start and end of the value after an attribute's name, and where the tag goes on."""
     size = len(html)
     while at < size and html[at] <= SPACE:
@@ -137,7 +140,7 @@ def _read_value(html: bytes, at: int) -> tuple[int, int, int]:
     while at < size and html[at] <= SPACE:
         at += 1
     if at < size and html[at] in (QUOTE, APOSTROPHE):
-        end = _find(html, at + 1, np.int64(html[at]))
+        end = _find(html, at + 1, size, np.int64(html[at]))
         return at + 1, end, min(end + 1, size)
     end = at
     while end < size and html[end] > SPACE and html[end] != CLOSE:
@@ -145,61 +148,67 @@ def _read_value(html: bytes, at: int) -> tuple[int, int, int]:
     return at, end, end
 
 
-@kernel
-def _comment_end(html: bytes, start: int) -> int:
+@step
+def _comment_end(html: Bytes, start: int) -> int:
     """The place after the comment, declaration or stray end tag at `start`."""
-    at = _find(html, start, CLOSE)
+    at = _find(html, start, len(html), CLOSE)
     if start + 3 < len(html) and html[start + 2] == html[start + 3] == HYPHEN:
         while at < len(html) and not (html[at - 2] == HYPHEN and html[at - 1] in (HYPHEN, BANG)):
-            at = _find(html, at + 1, CLOSE)
+            at = _find(html, at + 1, len(html), CLOSE)
     return at + 1
 
 
-@kernel
-def _end_tag(html: bytes, at: int, tag: int) -> int:
+@step
+def _end_tag(html: Bytes, at: int, tag: int) -> int:
     """The place of the next end tag with this key."""
-    at = _find(html, at, OPEN)
+    at = _find(html, at, len(html), OPEN)
     while at + 1 < len(html):
         following = at + 1
         if html[following] == SLASH:
             key, following = _read_name(html, at + 2)
             if key == tag:
                 break
-        at = _find(html, following, OPEN)
+        at = _find(html, following, len(html), OPEN)
     return at
+
+
+@step
+def _next_tag(html: Bytes, at: int) -> int:
+    """The next "<" that opens markup; any other is text."""
+    at = _find(html, at, len(html), OPEN)
+    while at + 1 < len(html):
+        if _is_letter(html[at + 1]) or html[at + 1] in (SLASH, BANG, QUERY):
+            return at
+        at = _find(html, at + 1, len(html), OPEN)
+    return len(html)
 
 
 @kernel
 def scan_html(
-    html: bytes, names: Table, entities: Table, hide: bool, markup_budget: int
+    source: bytes, names: Table, entities: Table, hide: bool, markup_budget: int
 ) -> tuple[bytes, bytes, bytes, int, bool]:
     """The shown text, the link targets, the distinct markup words and the SAW_ flags.
 
-    Last, whether a hidden element was left open: a browser may have closed it.
+    Last, whether a hidden element was left open.
     """
+    html = np.frombuffer(source, np.uint8)
     room = len(html) * 4 // 3 + 4  # a reference may be a byte shorter than its character
     text, links = np.empty(room, np.uint8), np.empty(room, np.uint8)
     markup = np.empty(markup_budget, np.uint8)
     seen = np.zeros(SEEN_SLOTS, np.int64)
     size = len(html)
-    at = n = k = m = saw = hidden_tag = hidden_depth = effect = np.int64(0)
+    at = n = k = m = saw = hidden_tag = hidden_depth = blocks = effect = np.int64(0)
     while at < size:
         start = at
-        at = _find(html, at, OPEN)
-        while at + 1 < size and not (
-            _is_letter(html[at + 1]) or html[at + 1] in (SLASH, BANG, QUERY)
-        ):
-            at = _find(html, at + 1, OPEN)
-        at = size if at + 1 == size else at
-        if at > start:
+        at = _next_tag(html, at)
+        if hidden_depth or effect & SHRINKS:
+            while start < at and not saw & SAW_HIDDEN:
+                saw |= SAW_HIDDEN * _is_letter(html[start])
+                start += 1
+        elif start < at:
             written, entity = _write_text(html, start, at, entities, text, n)
-            if hidden_depth or effect & (HIDES | SHRINKS):
-                saw |= SAW_HIDDEN * _is_letter(text[n])
-            else:
-                saw |= entity | SAW_SPLIT * (
-                    n > 0 and _is_letter(text[n - 1]) and _is_letter(text[n])
-                )
-                n = written
+            saw |= entity | SAW_SPLIT * (n > 0 and _is_letter(text[n - 1]) and _is_letter(text[n]))
+            n = written
         if at == size:
             break
         closing = html[at + 1] == SLASH
@@ -210,7 +219,7 @@ def scan_html(
 
         tag, at = _read_name(html, start)
         role, effect = _lookup(names, tag), 0
-        m = _note(html, start, at, tag, seen, markup, m)
+        m = m if closing else _note(html, start, at, tag, seen, markup, m)
         while at < size and html[at] != CLOSE:
             start = at
             attribute, at = _read_name(html, start)
@@ -236,9 +245,12 @@ def scan_html(
         if closing or not hide or not role & CONTAINS:
             effect = 0
         if hidden_depth:
-            hidden_depth += (tag == hidden_tag) * (-1 if closing else 1)
+            change = -1 if closing else 1
+            blocks += change * (role & (BREAKS | CONTAINS) == BREAKS | CONTAINS)
+            # The end of a block that began outside closes the hidden element with it.
+            hidden_depth = 0 if blocks < 0 else hidden_depth + change * (tag == hidden_tag)
         elif effect & HIDES:
-            hidden_tag, hidden_depth = tag, 1
+            hidden_tag, hidden_depth, blocks = tag, np.int64(1), np.int64(0)
         elif role & BREAKS:
             text[n] = NEWLINE
             n += 1

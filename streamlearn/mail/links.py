@@ -3,13 +3,14 @@
 import numpy as np
 
 from streamlearn.jit import kernel
+from streamlearn.mail.scanning import Bytes, memchr, step
 
-SPACE, PERCENT, HYPHEN, DOT, SLASH, COLON, AT = b" %-./:@"
+SPACE, PERCENT, HYPHEN, DOT, SLASH, COLON, AT, LETTER_W = b" %-./:@w"
 MAX_HOST = 64  # its end is kept: that names the owner
 _PREFIX = tuple(b"link:")
 
 
-@kernel
+@step
 def _host(text: bytes, start: int) -> tuple[int, int]:
     """Where the host lies, past any "user@" that is there to mislead."""
     end = start
@@ -23,19 +24,33 @@ def _host(text: bytes, start: int) -> tuple[int, int]:
     return max(start, end - MAX_HOST), end
 
 
+@step
+def _mark_starts(text: bytes, marks: Bytes) -> None:
+    """With no branch, the loop is vectorized."""
+    for at in range(len(marks)):
+        scheme = (text[at] == COLON) & (text[at + 1] == SLASH) & (text[at + 2] == SLASH)
+        www = text[at + 3] == DOT
+        for offset in range(3):
+            www &= np.uint8(text[at + offset] | 32) == LETTER_W
+        marks[at] = scheme | www
+
+
 @kernel
 def link_facts(text: bytes, budget: int) -> bytes:
     """The word "link:HOST " for each distinct host after "://" or from "www.", within `budget`."""
     out = np.empty(budget, np.uint8)
     seen = np.zeros(64, np.int64)
-    n = at = last = np.int64(0)
-    while at < len(text):
-        last = (last << 8 | text[np.uint64(at)] | 32) & 0xFFFFFFFF
-        at += 1
-        if last & 0xFFFFFF != 0x3A2F2F and last != 0x7777772E:  # "://", "www."
-            continue
-        start, end = _host(text, at if last & 255 == SLASH else at - 4)
-        at, last, key = max(at, end), 0, 0
+    marks = np.empty(max(len(text) - 3, 0), np.uint8)
+    _mark_starts(text, marks)
+    base = np.intp(marks.ctypes.data)
+    n = at = np.int64(0)
+    while at < len(marks):
+        found = memchr(base + at, 1, len(marks) - at)
+        if not found:
+            break
+        at = found - base
+        start, end = _host(text, at + 3 if text[at] == COLON else at)
+        at, key = max(at + 1, end), 0
         while end > start and text[end - 1] in (DOT, COLON):
             end -= 1
         for place in range(start, end):

@@ -12,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 from streamlearn.mail.body import Body
 from streamlearn.mail.excerpt import write_excerpt
 from streamlearn.mail.headers import decoded, split_headers, untagged
+from streamlearn.mail.shorten import shortened
 from streamlearn.mail.storage import as_sent
 
 _FIELD_NAMES = [("sender", "from"), ("recipients", "to"), ("subject",), ("body", "text"), ("html",)]
@@ -53,18 +54,16 @@ def read_mails(raws: Sequence[bytes]) -> list[Mail]:
 
 def _read_bytes(raw: bytes) -> Mail:
     raw = as_sent(raw)
-    headers, start = split_headers(raw)
-    return _mail(headers, raw[start:].rstrip())
-
-
-def _mail(headers: list[bytes], content: bytes, html: bytes = b"") -> Mail:
-    sender, subject, message_id, mime, lines = headers
-    sender, subject = decoded(sender), untagged(decoded(subject))
+    headers, start, end = split_headers(raw)
     body = Body()
-    body.add(mime, content)
-    if html:
-        body.add(b"content-type: text/html", html)
-    digest = xxh3_64_intdigest(content + html, xxh3_64_intdigest(b"%b\n%b" % (sender, subject)))
+    body.add(headers[3], shortened(raw, start, end))
+    return _mail(headers, body, memoryview(raw)[start:end])
+
+
+def _mail(headers: list[bytes], body: Body, whole_body: bytes | memoryview) -> Mail:
+    sender, subject, message_id, _, lines = headers
+    sender, subject = decoded(sender), untagged(decoded(subject))
+    digest = xxh3_64_intdigest(whole_body, xxh3_64_intdigest(b"%b\n%b" % (sender, subject)))
     return Mail(
         write_excerpt(sender, subject, lines, body),
         message_id.decode(errors="replace") if message_id.strip(b"<> ") else None,
@@ -98,7 +97,12 @@ def _read_fields(fields: Mapping[str, Any]) -> Mail:
         for name, value in ((b"from", sender), (b"to", recipients), (b"subject", subject))
         if value
     )
-    return _mail(split_headers(lines)[0], as_sent(text).rstrip(), as_sent(html).rstrip())
+    text, html = as_sent(text).rstrip(), as_sent(html).rstrip()
+    body = Body()
+    body.add(b"", shortened(text, 0, len(text)))
+    if html:
+        body.add(b"content-type: text/html", shortened(html, 0, len(html)))
+    return _mail(split_headers(lines)[0], body, text + html)
 
 
 def _field(fields: Mapping[str, Any], *names: str) -> bytes | None:

@@ -4,17 +4,18 @@ MAX_READ = 512 * 1024  # bytes of a body that are parsed and scanned
 MAX_ENCODED = 128 * 1024  # of one part in base64
 
 
-def shortened(content: bytes) -> bytes:
-    if len(content) <= MAX_ENCODED:
-        return content
+def shortened(raw: bytes, start: int, end: int) -> bytes:
+    """`raw[start:end]`, at most MAX_READ bytes of it."""
+    if end - start <= MAX_ENCODED:
+        return raw[start:end]
     # Base64 has no hyphen and every boundary has, so large attachments shrink at memchr's speed.
-    pieces, at = [], 0
-    while at < len(content):
-        end = content.rfind(b"-", at, at + MAX_ENCODED) + 1
-        if not end:
-            end = content.find(b"-", at) + 1 or len(content)
-        pieces.append(_both_ends(content, at, end, MAX_ENCODED))
-        at = end
+    pieces = []
+    while start < end:
+        stop = raw.rfind(b"-", start, min(end, start + MAX_ENCODED)) + 1
+        if not stop:
+            stop = raw.find(b"-", start, end) + 1 or end
+        pieces.append(_both_ends(raw, start, stop, MAX_ENCODED))
+        start = stop
     content = b"".join(pieces)
     return _both_ends(content, 0, len(content), MAX_READ)
 
@@ -26,7 +27,10 @@ def _both_ends(content: bytes, start: int, end: int, limit: int) -> bytes:
         return content[start:end]
     cut = start + limit // 2
     resume = cut + excess + -excess % 4
-    lines = content.rfind(b"\n", cut - 1000, cut), content.find(b"\n", resume, resume + 1000)
+    lines = (
+        content.rfind(b"\n", cut - 1000, cut),
+        content.find(b"\n", resume, min(end, resume + 1000)),
+    )
     if min(lines) >= 0:
         cut, resume = lines
     return content[start:cut] + content[resume:end]

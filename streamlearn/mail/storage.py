@@ -5,8 +5,10 @@ import re
 import numpy as np
 
 from streamlearn.jit import kernel
+from streamlearn.mail.scanning import Bytes, memchr, step
 
 RETURN, QUOTE, LETTER_F, LETTER_R = b"\r>Fr"
+BLOCK = 2048
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 
 
@@ -17,15 +19,31 @@ def as_sent(raw: bytes) -> bytes:
     """
     if RETURN in raw:
         raw = raw.replace(b"\r", b"")
-    if QUOTE in raw and _may_be_quoted(raw):
+    if _may_be_quoted(raw):
         raw = _QUOTED_FROM.sub(b"\nFrom ", raw)
     return raw.removeprefix(b"\xef\xbb\xbf")
 
 
 @kernel
-def _may_be_quoted(raw: bytes) -> bool:
-    """Vectorized, and so many times faster than a search for the string."""
+def _may_be_quoted(mail: bytes) -> bool:
+    """Many times faster than a search for the string, in HTML as in a large attachment."""
+    raw = np.frombuffer(mail, np.uint8)
+    base = np.intp(raw.ctypes.data)
+    at = 0
+    while at < len(raw):
+        found = memchr(base + at, QUOTE, len(raw) - at)
+        if not found:
+            break
+        at = found - base
+        if _holds_quote(raw[at : at + BLOCK + 2]):
+            return True
+        at += BLOCK
+    return False
+
+
+@step
+def _holds_quote(block: Bytes) -> bool:
     found = np.False_
-    for at in range(len(raw) - 2):
-        found |= (raw[at] == QUOTE) & (raw[at + 1] == LETTER_F) & (raw[at + 2] == LETTER_R)
+    for at in range(len(block) - 2):  # with no branch, the loop is vectorized
+        found |= (block[at] == QUOTE) & (block[at + 1] == LETTER_F) & (block[at + 2] == LETTER_R)
     return bool(found)

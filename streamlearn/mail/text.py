@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from streamlearn.mail import text_scan as scan
-from streamlearn.mail.names import Bytes
+from streamlearn.mail.scanning import Bytes
 
 TAIL_SHARE = 0.35
 SAMPLE = 640

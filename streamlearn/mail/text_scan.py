@@ -3,19 +3,20 @@
 import numpy as np
 
 from streamlearn.jit import kernel
-from streamlearn.mail.names import Bytes
+from streamlearn.mail.scanning import Bytes, memchr, step
 
 # What a character is, in row 0 of the letter table. Row 1 holds its ASCII form.
 OTHER, BLANK, INVISIBLE, STYLED, LOOK_ALIKE, FOREIGN, ACCENTED = range(7)
+AMBIGUOUS, HONEST, WAS_LATIN, WAS_CYRILLIC = range(4)  # a word with foreign letters
 SAW_INVISIBLE, SAW_STYLED, SAW_LOOK_ALIKE = 1, 2, 4
 
-NEWLINE, SPACE = b"\n "
+TAB, NEWLINE, SPACE = b"\t\n "
 LONGEST_WORD = 64  # bytes of a word that are examined for look-alikes, or compared as one piece
 SEEN_SLOTS = 1024
 
 
-@kernel
-def _decode(text: bytes | Bytes, at: int) -> tuple[int, int]:
+@step
+def _decode(text: Bytes, at: int) -> tuple[int, int]:
     """The character at `at` and its width. A byte that is not UTF-8 stands for itself."""
     lead = np.int64(text[at])
     width = 1 + (lead >= 0xC2) + (lead >= 0xE0) + (lead >= 0xF0)
@@ -31,19 +32,21 @@ def _decode(text: bytes | Bytes, at: int) -> tuple[int, int]:
     return int(code), int(width)
 
 
-@kernel
+@step
 def _is_letter(byte: int) -> bool:
     return 97 <= byte | 32 <= 122
 
 
 @kernel
-def _unmix(out: Bytes, n: int, letters: Bytes, twins: Bytes, latin_text: bool) -> tuple[int, int]:
-    """Put the word that ends at `n` into one script.
+def _unmix(
+    out: Bytes, floor: int, n: int, letters: Bytes, twins: Bytes, latin_text: bool
+) -> tuple[int, int]:
+    """Put the word that ends at `n` into one script, looking no further back than `floor`.
 
-    Returns its new end, and 1 if it was Latin in disguise, 2 if Cyrillic, -1 if honestly foreign.
+    Returns its new end, and which of AMBIGUOUS to WAS_CYRILLIC it was.
     """
     start = n
-    while start > max(0, n - LONGEST_WORD) and (
+    while start > max(floor, n - LONGEST_WORD) and (
         _is_letter(out[start - 1]) or out[start - 1] >= 0x80
     ):
         start -= 1
@@ -56,9 +59,9 @@ def _unmix(out: Bytes, n: int, letters: Bytes, twins: Bytes, latin_text: bool) -
         foreign += code < letters.shape[1] and letters[0, code] == FOREIGN
         at += width
     if foreign and not 0 < twinned == latin <= len(word) // 2:
-        return n, -1
+        return n, HONEST
     if not (foreign or latin or latin_text):
-        return n, 0
+        return n, AMBIGUOUS
     n, at = start, 0
     while at < len(word):
         code, width = _decode(word, at)
@@ -73,29 +76,54 @@ def _unmix(out: Bytes, n: int, letters: Bytes, twins: Bytes, latin_text: bool) -
                 out[n] = byte
                 n += 1
         at += width
-    return n, 2 if foreign else 1
+    return n, WAS_CYRILLIC if foreign else WAS_LATIN
+
+
+@step
+def _mark_irregular(text: Bytes, marks: Bytes) -> None:
+    """Mark all but printable ASCII and single blanks. With no branch, the loop is vectorized."""
+    for at in range(len(text) - 1):
+        before, byte = text[at], text[at + 1]
+        unusual = (byte > 126) | ((byte < SPACE) & (byte != NEWLINE))
+        marks[at + 1] = unusual | ((byte <= SPACE) & ((before <= SPACE) | (before > 126)))
+
+
+@step
+def _copy_regular(
+    text: Bytes, marks: Bytes, at: int, end: int, out: Bytes, n: int
+) -> tuple[int, int]:
+    """Copy up to the next mark. Most mail is read by this loop alone."""
+    while at < end and out[n - 1] <= SPACE and text[np.uint64(at)] in (SPACE, TAB):
+        at += 1
+    if at == end or marks[at]:
+        return at, n
+    base = np.intp(marks.ctypes.data)
+    found = memchr(base + at, 1, end - at)
+    length = (found - base if found else end) - at
+    for offset in range(np.uint64(length)):
+        out[np.uint64(n) + offset] = text[np.uint64(at) + offset]
+    return at + length, n + length
 
 
 @kernel
-def unmask(text: bytes, letters: Bytes, twins: Bytes, enough: int) -> tuple[bytes, int]:
-    """`text` as valid UTF-8 with disguises undone and blanks collapsed, and the SAW_ flags.
+def unmask(source: bytes, letters: Bytes, twins: Bytes, enough: int) -> tuple[bytes, int]:
+    """`source` as valid UTF-8 with disguises undone and blanks collapsed, and the SAW_ flags.
 
     Stops early once it has more than `enough` bytes.
     """
+    text = np.frombuffer(source, np.uint8)
     size = len(text)
+    marks = np.empty(size + 1, np.uint8)
+    marks[0] = 1
+    _mark_irregular(text, marks)
     out = np.empty(min(2 * size, enough) + 4 * LONGEST_WORD, np.uint8)
-    at = n = saw = latin_lead = np.int64(0)
+    out[0] = NEWLINE  # stands before the text, so that there is always a last byte
+    at = saw = floor = latin_lead = np.int64(0)
+    n = np.int64(1)
     suspect = False  # the word being written holds a Greek or Cyrillic letter
-    while at <= size and n <= enough + 1:
-        if not suspect:  # most mail never leaves this loop but for its line ends
-            after_word = n > 0 and out[n - 1] > SPACE
-            stop = min(size, at + enough + 1 - n)
-            while at < stop and SPACE <= text[np.uint64(at)] < 127:
-                byte = text[np.uint64(at)]
-                out[np.uint64(n)] = byte
-                n += (byte > SPACE) | after_word
-                after_word = byte > SPACE
-                at += 1
+    while at <= size and n <= enough + 2:
+        if not suspect:
+            at, n = _copy_regular(text, marks, at, min(size, at + enough + 3 - n), out, n)
         code, width = _decode(text, at) if at < size else (SPACE, 1)
         kind = OTHER
         if code < letters.shape[1]:
@@ -111,18 +139,20 @@ def unmask(text: bytes, letters: Bytes, twins: Bytes, enough: int) -> tuple[byte
             and kind != INVISIBLE
             and not (code < 128 and _is_letter(code))
         ):
-            n, found = _unmix(out, n, letters, twins, latin_lead > 0)
-            latin_lead += found if found < 2 else -1
-            saw |= SAW_LOOK_ALIKE * (found > 0)
+            # A word of look-alikes alone is taken for Latin if most such words so far were.
+            n, found = _unmix(out, floor, n, letters, twins, latin_lead > 0)
+            latin_lead += (found == WAS_LATIN) - (found in (HONEST, WAS_CYRILLIC))
+            saw |= SAW_LOOK_ALIKE * (found >= WAS_LATIN)
+            floor = n
             suspect = False
         suspect |= kind in (LOOK_ALIKE, FOREIGN)
         if kind == INVISIBLE:
-            saw |= SAW_INVISIBLE * (code > 0xA0 and n > 0 and _is_letter(out[n - 1]))
+            saw |= SAW_INVISIBLE * (code > 0xA0 and _is_letter(out[n - 1]))
         elif kind == BLANK:
-            if n > 0 and out[n - 1] > SPACE:
+            if out[n - 1] > SPACE:
                 out[n] = SPACE
                 n += 1
-            if n > 0 and code == NEWLINE:
+            if code == NEWLINE:
                 out[n - 1] = NEWLINE
         elif code < 128:
             out[n] = code
@@ -135,8 +165,8 @@ def unmask(text: bytes, letters: Bytes, twins: Bytes, enough: int) -> tuple[byte
                 out[n + offset] = text[at + offset]
             n += width
         at += width
-    n -= at > size and n > 0  # the blank that ended the last word
-    return out[:n].tobytes(), int(saw)
+    n -= at > size and n > 1  # the blank that ended the last word
+    return out[1:n].tobytes(), int(saw)
 
 
 @kernel
