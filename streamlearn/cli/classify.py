@@ -50,7 +50,7 @@ def classify(
     if spam_filter.untrained:
         click.echo(f"Every verdict is unsure: {spam_filter.untrained}.", err=True)
     show = _as_json if as_json else _as_text
-    verdicts = set()
+    verdicts: set[str] = set()
     for batch, mails in read_batches(_examples(paths or ("-",))):
         served = spam_filter.serve_many([mail.excerpt for mail in mails])
         verdicts.update(one.verdict for one in served)
@@ -79,9 +79,11 @@ def _as_text(model: SpamFilter, name: str, receipt: Receipt, explain: bool) -> s
 
 
 def _as_json(model: SpamFilter, name: str, receipt: Receipt, explain: bool) -> str:
+    import msgspec
+
     from streamlearn.evaluation.offline import verdict_line
 
     verdict = json.loads(verdict_line(model, name, receipt))
     if explain:
-        verdict["explanation"] = model.debug_one(receipt.mail)
-    return json.dumps(verdict)  # all in ASCII, so that no id can hold a terminal's controls
+        verdict["explanation"] = msgspec.to_builtins(model.explain(receipt.mail))
+    return json.dumps(verdict)  # all in ASCII, so that no mail can drive a terminal

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 def evaluate(
     examples: Iterator[Example],
     regime: Regime,
-    thresholds: dict[str, float],
+    thresholds: dict[str, Any],
     scores: Path | None,
     report: Path | None,
     as_json: bool,
@@ -52,7 +52,7 @@ def evaluate(
 
     if scores and report and scores.resolve() == report.resolve():
         raise StreamlearnError(f"--scores and --report both name {report}")
-    model = SpamFilter(**thresholds)  # type: ignore[arg-type]
+    model = SpamFilter(**thresholds)
     with output_file(scores, SCORES) as lines, output_file(report, REPORT) as page:
         with progress(examples, "Evaluating") as mails:
             history = run_offline(model, mails, regime, lines.write if lines else None)

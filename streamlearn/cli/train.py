@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +19,8 @@ from streamlearn.printable import printable
 if TYPE_CHECKING:
     from streamlearn.evaluation.sources import Example
     from streamlearn.service.cluster import Cluster
+
+LONG_RUN = 500  # an online learner leans to what it saw last
 
 model_option = option(
     "--model",
@@ -47,10 +48,19 @@ def train(
     An existing model file goes on learning, and keeps any thresholds given here. With
     --bootstrap-servers the mail teaches a running service instead.
     """
-    if cluster and _service_is_meant():
-        _teach_service(examples, cluster)
-    else:
-        _train_file(examples, model, new, thresholds)
+    tally = _Tally()
+    with progress(examples, "Training") as mails:
+        if cluster and _service_is_meant():
+            outcome = _teach_service(tally.passing(mails), cluster)
+        else:
+            outcome = _train_file(tally.passing(mails), model, new, thresholds)
+    click.echo(f"{outcome}: {tally.counts['spam']:,} spam and {tally.counts['ham']:,} ham.")
+    if tally.run >= LONG_RUN:
+        click.echo(
+            f"The last {tally.run:,} mails were all {tally.last}, which tilts the filter that way. "
+            "Give --spam and --ham in one call, and do not sort a table or index by label.",
+            err=True,
+        )
 
 
 def _service_is_meant() -> bool:
@@ -69,28 +79,34 @@ def _service_is_meant() -> bool:
 
 def _train_file(
     examples: Iterable[Example], path: Path, new: bool, thresholds: dict[str, float]
-) -> None:
+) -> str:
     from streamlearn.evaluation.training import train_file
 
-    with progress(examples, "Training") as mails:
-        model, taught, continued = train_file(path, mails, new, thresholds)
-    click.echo(f"{'Updated' if continued else 'Wrote'} {printable(str(path))}: {_count(taught)}.")
+    model, continued = train_file(path, examples, new, thresholds)
     if model.untrained:
         click.echo(f"Every verdict will be unsure for now: {model.untrained}.", err=True)
+    return f"{'Updated' if continued else 'Wrote'} {printable(str(path))}"
 
 
-def _teach_service(examples: Iterable[Example], cluster: Cluster) -> None:
+def _teach_service(examples: Iterable[Example], cluster: Cluster) -> str:
     from streamlearn.service.publish import Publisher
 
-    taught: Counter[bool] = Counter()
-    with Publisher(cluster) as publisher, progress(examples, "Publishing") as mails:
-        for example in mails:
+    with Publisher(cluster) as publisher:
+        for example in examples:
             publisher.lesson(example.mail, bool(example.label))
-            taught[bool(example.label)] += 1
-    if not taught:
-        raise StreamlearnError("there is no mail to learn from")
-    click.echo(f"Published {_count(taught)} to the topic {cluster.feedback_topic}.")
+    return f"Published to the topic {cluster.feedback_topic}"
 
 
-def _count(taught: Counter[bool]) -> str:
-    return f"{taught[True]:,} spam and {taught[False]:,} ham"
+class _Tally:
+    """The labels that have passed, and the run of equal ones that they end in."""
+
+    def __init__(self) -> None:
+        self.counts = {"spam": 0, "ham": 0}
+        self.last, self.run = "", 0
+
+    def passing(self, examples: Iterable[Example]) -> Iterator[Example]:
+        for example in examples:
+            label = "spam" if example.label else "ham"
+            self.counts[label] += 1
+            self.last, self.run = label, self.run + 1 if label == self.last else 1
+            yield example

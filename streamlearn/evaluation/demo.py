@@ -2,6 +2,7 @@
 
 from collections import deque
 from itertools import islice
+from typing import cast
 
 from streamlearn.evaluation.feedback import LabelQueue, Regime
 from streamlearn.evaluation.generator import generated_mail
@@ -35,7 +36,7 @@ class Demo:
     def step(self) -> None:
         """Score one batch, then hand over the labels that are due."""
         examples = list(islice(self._stream, min(BATCH, self.mails - self.history.mails)))
-        records = [(example.name.encode(), example.mail) for example in examples]
+        records = [(example.name.encode(), cast(bytes, example.mail)) for example in examples]
         truths = [bool(example.label) for example in examples]
         served = self._pipeline.emails(records)
         self.latest.extend(zip(examples, served, strict=True))

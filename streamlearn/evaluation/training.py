@@ -1,9 +1,8 @@
 """Teach a model file."""
 
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from filelock import FileLock
 
@@ -13,30 +12,23 @@ from streamlearn.evaluation.sources import Example
 from streamlearn.filter import SpamFilter
 
 
-class Trained(NamedTuple):
-    model: SpamFilter
-    taught: Counter[bool]
-    continued: bool
-
-
 def train_file(
     path: Path, examples: Iterable[Example], new: bool, thresholds: dict[str, Any]
-) -> Trained:
-    """The file changes in one step, and only once every example has been learned."""
+) -> tuple[SpamFilter, bool]:
+    """Gives the model, and whether it continues a saved one.
+
+    The file changes in one step, and only once every example has been learned.
+    """
     with _lock_for(path):
         exists = path.exists() and path.stat().st_size > 0
         # Even a model that is to be forgotten is read, to refuse any other file before the work.
         saved = SpamFilter.load(path, **({} if new else thresholds)) if exists else None
         model = saved if saved and not new else SpamFilter(**thresholds)
-        taught: Counter[bool] = Counter()
         for batch, mails in read_batches(examples):
             for example, mail in zip(batch, mails, strict=True):
                 model.learn_one(mail, example.label)
-                taught[bool(example.label)] += 1
-        if not taught:
-            raise StreamlearnError("there is no mail to learn from")
         model.save(path)
-    return Trained(model, taught, model is saved)
+    return model, model is saved
 
 
 def _lock_for(path: Path) -> FileLock:

@@ -39,6 +39,15 @@ def test_one_class_alone_draws_a_warning(command, stored):
     assert "no ham learned yet" in command("train", "--spam", "spam").err
 
 
+def test_mail_sorted_by_label_draws_a_warning(command, stored):
+    lines = Path("index").read_text().splitlines(keepends=True) * 3
+    Path("index").write_text("".join(lines))
+    assert "tilts" not in command("train", "index").err
+    Path("index").write_text("".join(sorted(lines, reverse=True)))
+    ham = 3 * sum(not example.label for example in stored)
+    assert f"The last {ham} mails were all ham" in command("train", "index").err
+
+
 @pytest.mark.parametrize("options", [[], ["--new"]])
 def test_a_file_that_is_no_model_is_left_alone(command, stored, options):
     before = Path("index").read_bytes()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from io import StringIO
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -15,7 +16,7 @@ from streamlearn.evaluation.ranking import Counts, Flags, reliability, tradeoff
 POINTS = 500
 STRETCHES = 60
 INK, GREY, LOST, MISSED = "#1c2430", "#7a8494", "#d1495b", "#2f78b7"
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # text stays text, which can be searched and read aloud
     "text.parse_math": False,
     "font.size": 9,
