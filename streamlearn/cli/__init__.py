@@ -1,12 +1,17 @@
 """The `streamlearn` command. Each command's module imports its heavy parts only when it runs."""
 
+import atexit
+import gc
+import os
 import sys
+import traceback
 from importlib import import_module
 
 import click
 
 from streamlearn.cli.options import config_option
 from streamlearn.errors import StreamlearnError
+from streamlearn.printable import printable
 
 COMMANDS: list[str] = [
     "demo",
@@ -41,14 +46,20 @@ FAILURE = 3  # `classify` gives its verdicts the lower codes
 
 def main() -> None:
     """Run a command; what the user can mend ends in one line and a non-zero exit."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrices here, and idle threads spin
+    # Importing numba, and leaving, would spend a quarter of their time in the collector.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(streamlearn(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.ClickException as error:
-        click.echo(f"streamlearn: {error.format_message()}", err=True)
+        click.echo(f"streamlearn: {printable(' '.join(error.format_message().split()))}", err=True)
     except (StreamlearnError, OSError) as error:
-        click.echo(f"streamlearn: {error}", err=True)
+        click.echo(f"streamlearn: {printable(str(error))}", err=True)
     except click.Abort:
         sys.exit(130)
+    except Exception:
+        traceback.print_exc()  # Python's own exit code for this, 1, would mean ham
     sys.exit(FAILURE)

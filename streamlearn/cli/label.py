@@ -8,6 +8,7 @@ import click
 from streamlearn.cli.kafka_options import kafka_options
 from streamlearn.cli.options import option
 from streamlearn.cli.run import id_source_option
+from streamlearn.printable import printable
 
 if TYPE_CHECKING:
     from streamlearn.pipeline.ids import IdSource
@@ -64,4 +65,4 @@ def label(
         for by, name in names:
             publisher.label(name, LABELS[label], source, by)
     for by, name in names:
-        click.echo(f"Sent {label} for {by} {name!a}")  # a sender chose the id, so it is escaped
+        click.echo(f"Sent {label} for {by} {printable(name)}")

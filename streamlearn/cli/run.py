@@ -12,6 +12,7 @@ import click
 from streamlearn.cli.kafka_options import kafka_options
 from streamlearn.cli.options import option
 from streamlearn.cli.quantities import DURATION, SIZE
+from streamlearn.cli.threshold_options import threshold_options
 
 if TYPE_CHECKING:
     from streamlearn.pipeline.ids import IdSource
@@ -41,7 +42,6 @@ _GUEST: dict[str, Any] = {
     "callback": _import_paths,
     "metavar": "NAME=MODULE:ATTR",
 }
-_SCORE = click.FloatRange(0, 1)
 
 
 @click.command()
@@ -58,8 +58,7 @@ _SCORE = click.FloatRange(0, 1)
 @option("--store-cap", type=SIZE, help="Disk for waiting mail; at first 10GB.")
 @option("--rollback-horizon", type=DURATION, help="How far back a rollback can go; at first 2d.")
 @option("--snapshot-interval", type=DURATION, help="Time between snapshots; at first 1h.")
-@option("--spam-threshold", type=_SCORE, help="A score above this is spam.")
-@option("--ham-threshold", type=_SCORE, help="A score up to this is ham.")
+@threshold_options
 @option("--expert", "experts", help="Add a River classifier as an expert.", **_GUEST)
 @option("--shadow", "shadows", help="Add one that is measured but has no say.", **_GUEST)
 @id_source_option
@@ -79,12 +78,13 @@ def run(
     shadows: dict[str, str],
     id_source: "IdSource",
     transaction_timeout: float,
+    thresholds: dict[str, float],
     **shared: float | None,
 ) -> None:
     """Run a worker: verdicts for mail, learning from labels.
 
     Start as many as there are partitions, each with its own state folder. The settings from
-    --label-window to --ham-threshold are kept in Kafka: given to one worker they hold for all, and
+    --label-window to the thresholds are kept in Kafka: given to one worker they hold for all, and
     left out they stay as they are.
     """
     stop = Event()
@@ -99,6 +99,7 @@ def run(
     settings: dict[str, Any] = {name: value for name, value in shared.items() if value is not None}
     if "store_cap" in settings:
         settings["store_cap"] = int(settings["store_cap"])
+    settings |= thresholds
     settings |= {"experts": tuple(sorted(experts)), "shadows": tuple(sorted(shadows))}
     options = WorkerOptions(settings, id_source, transaction_timeout)
     run_worker(cluster, options, state_dir, (metrics_host, metrics_port), experts | shadows, stop)

@@ -23,7 +23,7 @@ _CAUSES = {
     "CERTIFICATE_VERIFY_FAILED": "the broker's TLS certificate is not trusted for this host",
     "ALERT_": "the broker rejected the client's TLS certificate",
     "Handshake failed": "the TLS handshake failed",
-    "refused": "the connection was refused",
+    "ECONNREFUSED": "the connection was refused",
     "DNS": "the host name is unknown",
 }
 

@@ -114,6 +114,8 @@ def fold_metrics(report: Report) -> Iterator[Metric]:
     yield _gauge("store_cap_bytes", "Cap on the stored mail.", report.settings.store_cap)
     yield _counter("evicted_emails", "Mails let go from the store.", ("reason", report.evicted))
     yield _counter("gap_offsets", "Offsets lost to retention unread.", ("topic", report.gaps))
+    interval = report.settings.snapshot_interval
+    yield _gauge("snapshot_interval_seconds", "Time between snapshots.", interval)
     yield _counter("rollbacks", "Times the model was rolled back.", report.rollbacks)
     yield _gauge("epoch", "Rises with each change of settings and each rollback.", report.epoch)
     yield _gauge("journal_offset", "The next journal record to fold.", report.journal_offset)

@@ -69,8 +69,8 @@ def test_liveness_notices_a_stuck_loop(monkeypatch):
 def one_line(service, *options):
     done = service.command("run", "--metrics-port", 0, *options, check=False)
     assert done.returncode != 0
-    (line,) = done.stderr.splitlines()
-    return line
+    assert done.stderr.count("\n") == 1, done.stderr
+    return done.stderr
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from tests.support.broker import wait_until
 from tests.support.service import total
 from tests.support.traffic import email_records, generated, label_record, label_records
 
-RULES = Path(__file__).parents[2] / "deploy" / "prometheus" / "rules.yml"
+RULES = Path(__file__).parents[2] / "deploy" / "prometheus" / "alerts.yml"
 GUESTS = """
 import time
 from river import base, feature_extraction, naive_bayes
