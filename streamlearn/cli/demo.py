@@ -30,7 +30,7 @@ LOG_LINES = 10
     "--seconds",
     type=click.IntRange(min=0),
     default=15,
-    help="Spread the mail over this long; 0 runs at full speed.",
+    help="Spread the mail over about this long; 0 runs at full speed.",
 )
 @option("--seed", type=int, default=0, help="Fixes the mail and the delays of its labels.")
 @option(
@@ -48,6 +48,7 @@ def demo(mails: int, seconds: int, seed: int, metrics_port: int, report: Path) -
     """
     from rich.console import Console
 
+    start = time.monotonic()
     console = Console(stderr=True, highlight=False)
     with ExitStack() as stack:
         page = stack.enter_context(output_file(report, REPORT))
@@ -60,7 +61,8 @@ def demo(mails: int, seconds: int, seed: int, metrics_port: int, report: Path) -
                 run.step()
         port = _serve_metrics(stack, run, metrics_port)
         console.print(f"Metrics while it runs: http://{LOOPBACK}:{port}/metrics\n")
-        _show(run, seconds, console)
+        loading = time.monotonic() - start
+        _show(run, max(seconds - loading, seconds / 2), console)
 
         from streamlearn.evaluation.figures import figures_of
         from streamlearn.evaluation.report import report_html
@@ -85,7 +87,7 @@ def _serve_metrics(stack: ExitStack, run: Demo, port: int) -> int:
         return stack.enter_context(serve_metrics(registry, LOOPBACK, 0))
 
 
-def _paced(run: Demo, seconds: int) -> Iterator[float]:
+def _paced(run: Demo, seconds: float) -> Iterator[float]:
     """Take the run to its end, and give the share that is done after each step."""
     start = time.monotonic()
     while not run.finished:
@@ -95,7 +97,7 @@ def _paced(run: Demo, seconds: int) -> Iterator[float]:
         time.sleep(max(0, start + done * seconds - time.monotonic()))
 
 
-def _show(run: Demo, seconds: int, console: Console) -> None:
+def _show(run: Demo, seconds: float, console: Console) -> None:
     from rich.live import Live
 
     from streamlearn.evaluation.demo_view import status_line, view

@@ -52,6 +52,12 @@ class Reliability(NamedTuple):
     mean_score: Floats
     spam_share: Floats
 
+    def interval(self) -> tuple[Floats, Floats]:
+        """Wilson's 95% interval for each share, since the middle bands hold few mails."""
+        share, pull = self.spam_share, 1.96**2 / self.mails
+        reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+        return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
+
 
 def reliability(scores: Floats, is_spam: Flags, bands: int = 10) -> Reliability:
     band = np.minimum((scores * bands).astype(np.intp), bands - 1)

@@ -22,7 +22,7 @@ def setting(figures: Figures) -> list[str]:
         f"{figures.mails:,} mails: {figures.spam:,} spam and {figures.ham:,} ham.",
         f"Feedback: {figures.regime} ({figures.labels_given:,} labels).",
         "Each mail was scored before its label arrived.",
-        f"The first {figures.untrained:,} were unsure: the filter had yet to learn both kinds.",
+        f"Before it knew both kinds, the filter was unsure of the first {figures.untrained:,}.",
     ]
     if figures.labels_given < figures.mails or figures.regime.wrong:
         sentences.append(

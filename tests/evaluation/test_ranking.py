@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn import metrics
 
 from streamlearn.evaluation.ranking import log_loss, one_minus_roca, reliability, tradeoff
@@ -40,3 +41,5 @@ def test_reliability_leaves_out_empty_bands_and_keeps_a_score_of_one():
     assert bands.mails.tolist() == [2, 2]
     assert bands.mean_score == pytest.approx([0.03, 0.95])
     assert bands.spam_share.tolist() == [0.5, 1.0]
+    expected = [binomtest(spam, 2).proportion_ci(method="wilson") for spam in (1, 2)]
+    assert np.transpose(bands.interval()) == pytest.approx(np.array(expected), abs=1e-4)

@@ -106,7 +106,7 @@ def _recent(axes: Axes, history: History) -> None:
     missed = np.diff(_running_total(~blocked & is_spam, steps))
     axes.stairs(lost + missed, steps, baseline=lost, fill=True, color=MISSED, label="spam missed")
     axes.stairs(lost, steps, fill=True, color=LOST, label="ham lost")
-    axes.axvspan(0, history.untrained, color="#e4e6ea", zorder=0, label="too new for verdicts")
+    axes.axvspan(0, history.untrained, color="#e4e6ea", zorder=0, label="untrained")
     axes.set(ylabel=f"mistakes per {steps[1]:,} mails")
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
 
@@ -115,9 +115,9 @@ def _regret(axes: Axes, history: History) -> None:
     steps, own, voters = _running_mistakes(history)
     best = np.min([voters[name] for name in history.model.expert_names], axis=0)
     mails, expected, bound, _ = zip(*history.checkpoints(), strict=True)
-    axes.plot(steps, own - best, color=INK, linewidth=2, label="regret at score 1/2")
+    axes.plot(steps, own - best, color=INK, linewidth=2, label="regret")
     axes.plot(mails, expected, color=MISSED, label="expected regret")
-    axes.plot(mails, bound, color=MISSED, linestyle="--", label="bound on expected regret")
+    axes.plot(mails, bound, color=MISSED, linestyle="--", label="its bound")
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.set(ylabel="mistakes")
 
@@ -158,9 +158,11 @@ def _reliability(axes: Axes, history: History) -> None:
     rows = history.rows()
     bands = reliability(rows["score"], rows["is_spam"])
     axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", label="calibrated")
-    axes.plot(bands.mean_score, bands.spam_share, "o-", color=INK, label="this run")
-    for mails, x, y in zip(*bands, strict=True):
-        axes.annotate(f"{mails:,}", (x, y), (0, 7), textcoords="offset points", ha="center", size=8)
+    low, high = bands.interval()
+    axes.vlines(bands.mean_score, low, high, color=MISSED, alpha=0.5, label="95% interval")
+    axes.plot(bands.mean_score, bands.spam_share, "o", color=INK, label="this run")
+    for mails, x, y in zip(bands.mails, bands.mean_score, high, strict=True):
+        axes.text(x, y + 0.03, f"{mails:,}", ha="center", size=8)
     axes.set(xlabel="mean score", ylabel="share that is spam", ylim=(-0.04, 1.1))
 
 
