@@ -49,8 +49,10 @@ def recent_lead(name: str, by: str) -> str:
 def mistakes(kind: str, label: str) -> dict[str, str]:
     wrong = metric("mistakes", f'kind="{kind}"')
     labelled = metric("labelled_emails", f'label="{label}"')
+    # Corrections also take mail out of a class, which must not blank the line in a wave of them.
+    among = f"{recent(labelled)} > {recent(wrong)} or {recent(wrong)}"
     return {
-        "recent": f"{recent(wrong)} / ({recent(labelled)} > 0)",
+        "recent": f"{recent(wrong)} / (({among}) > 0)",
         "all time": f"{fold(wrong)} / ({fold(labelled)} > 0)",
     }
 

@@ -11,7 +11,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -90,7 +89,7 @@ class Image:
 
 
 @pytest.mark.timeout(1200)
-def test_image_serves_with_a_read_only_root(broker, tmp_path: Path):
+def test_image_serves_with_a_read_only_root(broker, tmp_path):
     image, port = Image(tmp_path / "root"), free_port()
     image.build()
     for folder in ("/tmp", "/models", "/opt/streamlearn"):

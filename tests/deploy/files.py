@@ -35,9 +35,6 @@ DOCKERFILE = [
 IMAGE = dict(DOCKERFILE)  # the last of each instruction
 IMAGE_VARIABLES = dict(word.split("=", 1) for word in shlex.split(IMAGE["ENV"]))
 
-# The panels that show what differs from one worker to the next.
-WORKER_PANELS = {"Lag", "Verdict latency", "Workers", "Snapshot age"}
-
 
 def tool(name, package):
     return shutil.which(name) or pytest.skip(f"install {name} ({package})")

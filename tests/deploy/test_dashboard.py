@@ -2,7 +2,7 @@ import pytest
 
 from deploy.grafana.dashboard import generated
 from tests.deploy.files import DASHBOARD_FILE, PANELS, panel_queries
-from tests.deploy.scenarios import expect, input_series, only, restarted, worker
+from tests.deploy.scenarios import becoming, expect, input_series, only, restarted, worker
 
 MINUTES = 50
 # Those that take a change over time, of metrics that the scenarios have.
@@ -40,3 +40,13 @@ def test_lines_match_those_of_one_undisturbed_worker(workers, tmp_path):
             results[f"min(min_over_time(({close})[30m:1m]))", MINUTES] = ["{}"]
     assert len(results) > len(CHANGES)
     expect(tmp_path, series, results)
+
+
+@pytest.mark.parametrize("ham_after", [3100, 3000, 2600])
+def test_flipped_labels_show_as_all_ham_lost(ham_after, tmp_path):
+    flipped = {
+        'mistakes{kind="ham_lost"}': becoming(20, 0, 800),
+        'labelled_emails{label="ham"}': becoming(20, 3000, ham_after),
+    }
+    results = {(panel_queries()["Ham lost", "recent"], 25): ['{job="streamlearn"}']}
+    expect(tmp_path, input_series([worker(flipped)], 25), results)

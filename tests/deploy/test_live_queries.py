@@ -12,7 +12,6 @@ from tests.deploy.files import (
     ROOT,
     RULE_FILE,
     RULES,
-    WORKER_PANELS,
     filled_in,
     panel_queries,
     tool,
@@ -25,7 +24,9 @@ MAILS = 3000
 SHADOW = "plain=river.dummy:PriorClassifier"
 OPTIONS = ("--shadow", SHADOW, "--snapshot-interval", "3s")
 QUERIES = panel_queries()
-FOLD_QUERIES = {key: query for key, query in QUERIES.items() if key[0] not in WORKER_PANELS}
+# The panels and lines that show what differs from one worker to the next.
+PER_WORKER = {"Lag", "Verdict latency", "Workers", "Snapshot age", "reconnects", "reloads"}
+FOLD_QUERIES = {key: query for key, query in QUERIES.items() if PER_WORKER.isdisjoint(key)}
 EVENTS = [filled_in(event["expr"]) for event in DASHBOARD["annotations"]["list"]]
 EVERY_QUERY = [*QUERIES.values(), *EVENTS, *(rule["expr"] for rule in RULES)]
 
@@ -104,8 +105,8 @@ def test_second_worker_changes_no_figure(live):
     assert value(both, QUERIES["Label coverage", "all time"]) == 1
     for query in FOLD_QUERIES.values():
         # Each Prometheus scrapes at its own moments, and extrapolates a change from them.
-        tolerance = {"rel": 0.25, "abs": 2} if "[" in query else {"rel": 1e-9}
-        assert values(both, query) == pytest.approx(values(first, query), **tolerance), query
+        tolerance = 0.3 if "[" in query else 1e-9
+        assert values(both, query) == pytest.approx(values(first, query), rel=tolerance), query
 
 
 def test_every_metric_is_in_the_manual(live):
