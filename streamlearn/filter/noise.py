@@ -1,27 +1,29 @@
 """How far to believe a label that contradicts the filter."""
 
-import numpy as np
+import msgspec
 
-SURE = 3.0  # on true labels, the filter is wrong about 1 in 500 of the mails with such a margin
-MEMORY = 500  # such labels
-LEAST_TRUST = 0.03  # so that a label that is repeated wins in the end
+SURE = 3.0  # true labels contradict a margin of this size well under 1% of the time
+FADING = 1 - 1 / 500
+LEAST_TRUST = 0.03  # so that a label that keeps coming wins in the end
 
 
-class LabelNoise:
+class LabelNoise(msgspec.Struct):
     """Estimates the share of wrong labels from how often they contradict a sure filter."""
 
-    def __init__(self) -> None:
-        self.state = np.zeros(2)  # fading counts: labels of sure mail, and contradictions
+    sure: float = 0.0  # a fading count of the labels of mail that it was sure of
+    contradictions: float = 0.0  # and of those among them that went against it
 
-    def trust(self, agreement: float, error: float) -> float:
-        """The chance that a label is true, given the margin toward it and the filter's error."""
-        sure, contradictions = self.state.tolist()
-        share = contradictions / (sure + 100)
-        # Over a third is not noise: the mail has changed, or only mistakes are being reported.
-        doubt = 8 * max(0.0, share - 0.005) * max(0.0, 1 - 3 * share)
+    def note(self, agreement: float) -> None:
+        """Take note of a label, given the filter's margin toward it."""
         if abs(agreement) > SURE:
-            self.state[0] = sure * (1 - 1 / MEMORY) + 1
-            self.state[1] = contradictions * (1 - 1 / MEMORY) + (agreement < 0)
-        if not doubt:
+            self.sure = self.sure * FADING + 1
+            self.contradictions = self.contradictions * FADING + (agreement < 0)
+
+    def trust(self, chance: float) -> float:
+        """How likely a label is to be true, if the filter gave it this chance."""
+        share = self.contradictions / (self.sure + 100)
+        # Over a third is not noise: the mail has changed, or only mistakes are being reported.
+        doubt = 8 * (share - 0.005) * (1 - 3 * share)
+        if doubt <= 0:
             return 1.0
-        return max(LEAST_TRUST, (1 - error) / (1 - error + error * doubt))
+        return max(LEAST_TRUST, chance / (chance + (1 - chance) * doubt))

@@ -1,13 +1,16 @@
 """The built-in experts, which share one table of hashed features."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from streamlearn.agnostic import BlocklistLearner
 from streamlearn.filter import kernels
+from streamlearn.filter.decision import Experience
 from streamlearn.filter.kernels import HAM, LOGISTIC, PERCEPTRON, SPAM, SQUARES, WINNOW, Floats
 from streamlearn.filter.noise import LabelNoise
 from streamlearn.learner import require
@@ -19,15 +22,15 @@ FEATURE_VERSION = 1  # raise it whenever the same lessons would give another mod
 NAMES = ("combined", "logistic", "bayes", "perceptron", "winnow", "blocklist")
 
 ENOUGH = 5.0  # mail that is right by this margin teaches nothing: faster, and more accurate too
-RATE, EPSILON = 0.43, 1e-3
+RATE, EPSILON = np.float32(0.43), np.float32(1e-3)  # single precision halves a step's time
 WINNOW_FACTOR = 1.2
 BLOCKLIST_RATE = 12.0  # one or two spam put a sender on the list
-SHARPNESS = 1.0  # the log odds of spam for each unit of margin
+SHARPNESS = 1.5  # the log odds of spam for each unit of margin
 WARM_UP = 10  # lessons of each class before the filter may doubt a label
 MAX_CORRECTION_STEPS = 50
 
 
-class _Reading(NamedTuple):
+class _Reading(msgspec.Struct, frozen=True, gc=False):
     """A mail as the table now sees it."""
 
     excerpt: bytes
@@ -42,7 +45,7 @@ class Panel:
     """A function of the lessons it was taught and of their order, and of nothing else."""
 
     def __init__(self) -> None:
-        self.taught = [0, 0]  # ham and spam, less retractions
+        self.experience = Experience()
         self._table = np.zeros((ROWS, kernels.COLUMNS), np.float32)
         self._table[:, WINNOW] = 1
         self._counted = [0.0, 0.0]  # ham and spam in the table's counts
@@ -52,11 +55,10 @@ class Panel:
 
     def judge(self, excerpt: bytes) -> tuple[float, int]:
         """The chance of spam, and the experts' votes as a bit mask in the order of `NAMES`."""
-        _, _, _, (logistic, bayes, perceptron, winnow), combined, key = self._read(excerpt)
-        if self.taught == [0, 0]:
-            return 0.5, 0
-        score = sigmoid(SHARPNESS * combined)
-        blocked = key is not None and self._blocklist.log_odds(key) > 0
+        mail = self._read(excerpt)
+        logistic, bayes, perceptron, winnow = mail.margins
+        score = sigmoid(SHARPNESS * mail.combined)
+        blocked = mail.sender is not None and self._blocklist.log_odds(mail.sender) > 0
         votes = (score > 0.5) | (logistic > 0) << 1 | (bayes > 0) << 2 | (perceptron > 0) << 3
         return score, votes | (winnow > 0) << 4 | blocked << 5
 
@@ -64,17 +66,19 @@ class Panel:
         return SHARPNESS * self._read(excerpt).combined
 
     def teach(self, excerpt: bytes, y: bool | None, previous: bool | None) -> None:
-        key = self._read(excerpt).sender
-        if key is not None:
-            self._blocklist.teach(key, y, previous)
+        mail, experience = self._read(excerpt), self.experience
+        experience.note(y, previous)
+        if mail.sender is not None:
+            self._blocklist.teach(mail.sender, y, previous)
         if previous is not None:
             self._retract(excerpt, previous)
-        if y is not None:
-            self._learn(self._read(excerpt), y, doubt=previous is None)
-        if y is not None and previous is not None:
-            self._insist(excerpt, y)
+            if y is not None:
+                self._learn(self._read(excerpt), y, may_doubt=False)
+                self._insist(excerpt, y)
+        elif y is not None:
+            self._learn(mail, y, may_doubt=min(experience.ham, experience.spam) > WARM_UP)
 
-    def _learn(self, mail: _Reading, y: bool, doubt: bool) -> None:
+    def _learn(self, mail: _Reading, y: bool, may_doubt: bool) -> None:
         sign = 1.0 if y else -1.0
         _, _, perceptron, winnow = mail.margins
         if sign * perceptron <= 0:
@@ -82,18 +86,17 @@ class Panel:
         if (winnow > 0) != y:
             factor = WINNOW_FACTOR if y else 1 / WINNOW_FACTOR
             multiply(self._column(WINNOW), mail.rows, mail.values, factor)
-        agreement, trust = sign * mail.combined, 1.0
-        error = sigmoid(-agreement)
-        if doubt and min(self.taught) > WARM_UP:
-            trust = self._noise.trust(agreement, error)
-        self.taught[y] += 1
+        agreement = sign * mail.combined
         if agreement < ENOUGH:
+            chance = sigmoid(agreement)
+            trust = self._noise.trust(chance) if may_doubt else 1.0
             self._count(mail, y, trust)
-            self._step(mail, sign * error * trust)
+            self._step(mail, sign * (1 - chance) * trust)
+        if may_doubt:
+            self._noise.note(agreement)
 
     def _retract(self, excerpt: bytes, y: bool) -> None:
         """Undo a lesson as nearly as can be done without a record of what it changed."""
-        self.taught[y] = max(0, self.taught[y] - 1)
         mail = self._read(excerpt)
         # If the mail was never counted, one of its features almost surely was not either.
         counted = min(
@@ -114,12 +117,14 @@ class Panel:
             self._step(mail, error)
 
     def _count(self, mail: _Reading, y: bool, amount: float) -> None:
-        add(self._column(SPAM if y else HAM), mail.rows, np.ones_like(mail.values), amount)
+        add(
+            self._column(SPAM if y else HAM), mail.rows, np.ones(len(mail.rows), np.float32), amount
+        )
         self._counted[y] += amount
 
     def _step(self, mail: _Reading, error: float) -> None:
         weights, squares = self._column(LOGISTIC), self._column(SQUARES)
-        adapt(weights, squares, mail.rows, mail.values, error, RATE, EPSILON)
+        adapt(weights, squares, mail.rows, mail.values, np.float32(error), RATE, EPSILON)
 
     def _column(self, column: int) -> Floats:
         """A column to write to, which makes the last reading stale."""
@@ -143,9 +148,9 @@ class Panel:
         """All that was learned. The arrays are not copies."""
         return {
             "table": self._table,
-            "taught": np.array(self.taught, np.int64),
+            "experience": np.array(astuple(self.experience), np.int64),
             "counted": np.array(self._counted),
-            "noise": self._noise.state,
+            "noise": np.array(astuple(self._noise)),
             "blocklist": self._blocklist.state,
         }
 
@@ -160,7 +165,9 @@ class Panel:
                 require(least <= saved.min() and saved.max() < 1e15, f"its {name} is out of range")
         table = arrays["table"]
         require(min(table[:, HAM].min(), table[:, SPAM].min()) >= 0, "its counts are negative")
-        self._table[:], self._noise.state[:] = table, arrays["noise"]
-        self.taught, self._counted = arrays["taught"].tolist(), arrays["counted"].tolist()
+        self._table[:] = table
+        self._noise = LabelNoise(*arrays["noise"].tolist())
+        self.experience = Experience(*arrays["experience"].tolist())
+        self._counted = arrays["counted"].tolist()
         self._blocklist.state = arrays["blocklist"]
         self._last = None

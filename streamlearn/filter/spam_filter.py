@@ -19,8 +19,8 @@ from streamlearn.filter.receipt import Receipt, Served
 from streamlearn.learner import InvalidArgumentError, binary, require
 from streamlearn.mail import read_mail
 
-SPAM_THRESHOLD = 0.9
-HAM_THRESHOLD = 0.5
+SPAM_THRESHOLD = 0.93
+HAM_THRESHOLD = 0.2
 MAX_VOTERS = 32
 
 
@@ -85,10 +85,7 @@ class SpamFilter(base.Classifier):
     @property
     def untrained(self) -> str | None:
         """Why every verdict is `unsure`, until it has learned from both spam and ham."""
-        ham, spam = self._panel.taught
-        if ham and spam:
-            return None
-        return f"no {'spam' if ham else 'ham' if spam else 'mail'} learned yet"
+        return self._panel.experience.untrained()
 
     def serve(self, mail: Any) -> Receipt:
         """Score a mail whose label will come later."""
@@ -190,11 +187,8 @@ class SpamFilter(base.Classifier):
             raise ModelFileError(f"{path}: {error}") from None
 
     def _decide(self, score: float, votes: int) -> Served:
-        reason = self.untrained
-        if not reason and self.ham_threshold < score <= self.spam_threshold:
-            reason = "score between the thresholds"
-        verdict = "unsure" if reason else "spam" if score > self.spam_threshold else "ham"
-        aggregator = self.aggregator
+        experience, aggregator = self._panel.experience, self.aggregator
+        verdict, reason = experience.decide(score, self.ham_threshold, self.spam_threshold)
         return Served(score, verdict, reason, aggregator.share(votes), votes, aggregator.clock)
 
     def _with_guests(

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from streamlearn.jit import kernel
 
 Floats = NDArray[np.floating[Any]]
+Real = float | np.float32
 Indices = NDArray[np.uint32]
 
 LN2 = 0.6931471805599453
@@ -49,9 +50,9 @@ def adapt(
     squares: Floats,
     indices: Indices,
     values: Floats,
-    error: float,
-    rate: float,
-    epsilon: float,
+    error: Real,
+    rate: Real,
+    epsilon: Real,
 ) -> None:
     """AdaGrad's rule, where `error` is the label minus the predicted probability."""
     for i in range(len(indices)):

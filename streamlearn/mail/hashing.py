@@ -5,24 +5,25 @@ as two more headers; the words of the subject and text; their pairs; and the byt
 start and end. A feature counts once, however often it occurs.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.jit import kernel
-from streamlearn.mail.excerpt import _header
 
 BITS = 20
 ROWS = 1 << BITS
-HEAD, TAIL = 600, 300  # bytes that give 5-grams; the middle adds time and no accuracy
+HEAD, TAIL = 500, 300  # bytes that give 5-grams; the middle adds time and no accuracy
 
 Rows = NDArray[np.uint32]
+Bytes = NDArray[np.uint8]
 Hashes = NDArray[np.uint64]
 Hashed = tuple[Rows, Rows]  # distinct rows, and where among them each view ends
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_GRAM = np.uint64(2**40 - 1)
-_NOWHERE = np.uint64(0)
-_WORD, _PAIR, _GRAMS = (np.uint64(salt << 56) for salt in (1, 2, 3))
+_TEXT, _MARKUP, _FACTS, _PAIR = (np.uint64(salt << 40) for salt in (1, 2, 3, 4))
+_SUBJECT = np.uint64(sum(byte * 257**i for i, byte in enumerate(reversed(b"subject"))))
 _NEWLINE, _COLON = b"\n:"
 
 
@@ -38,13 +39,11 @@ def _alphabet(letters: bytes) -> Hashes:
 
 _IN_HEADERS = _alphabet(bytes(byte for byte in range(128) if chr(byte).isalnum()))
 _IN_TEXT = _alphabet(bytes(range(33, 127)))  # punctuation tells as much as letters do
-_SEEN = np.zeros(ROWS // 32, np.uint32)  # all clear between calls, and a call holds the GIL
+_SEEN = np.zeros(ROWS // 8, np.uint8)  # all clear between calls, and a call holds the GIL
 
 
 def hashed(excerpt: bytes) -> Hashed:
-    lines, text, markup, facts = excerpt.split(b"\0")
-    headers = b"%b<:%b\n>:%b\n" % (lines, markup, facts)
-    return _hash(headers, b"%b\n%b\n" % (_header(lines, b"subject"), text), _SEEN)
+    return _hash(excerpt, _SEEN)
 
 
 @kernel
@@ -53,79 +52,101 @@ def _row(code: np.uint64) -> np.uint32:
 
 
 @kernel
-def _pair(first: np.uint64, second: np.uint64) -> np.uint64:
-    return first * _MIX + second + _PAIR
+def _split(data: Bytes, at: int, stop: int, alphabet: Hashes, words: Hashes) -> tuple[int, int]:
+    """Hash the words up to `stop` or the section's end. Give their number and where they end."""
+    word = count = np.uint64(0)
+    while at < len(data):
+        byte = data[np.uint64(at)]
+        if byte in (stop, 0):
+            break
+        # No branch on the kind of byte: a wrong guess at each word's end would double the cost.
+        mask, code = alphabet[byte, 0], alphabet[byte, 1]
+        words[count] = word
+        count += np.uint64(word & ~mask != 0)
+        word = (word & mask) * np.uint64(33) + code
+        at += 1
+    words[count] = word
+    return np.int64(count) + (word != 0), at
 
 
 @kernel
-def _next_word(
-    word: np.uint64, byte: int, alphabet: Hashes, words: Hashes, count: int
-) -> tuple[np.uint64, int]:
-    """Take one byte. No branch depends on it: a mispredicted one costs as much as five bytes."""
-    mask, code = alphabet[byte, 0], alphabet[byte, 1]
-    words[np.uint64(count)] = word
-    return (word & mask) * np.uint64(33) + code, count + ((word & ~mask) != 0)
+def _add_words(name: np.uint64, words: Hashes, count: int, rows: Rows, n: int) -> int:
+    """Append a row for each word, and then one for each word with the one before it."""
+    previous = np.uint64(0)
+    for i in range(count):
+        rows[np.uint64(n + i)] = _row(name + words[i])
+        rows[np.uint64(n + count + i)] = _row(name + previous * _MIX + words[i] + _PAIR)
+        previous = words[i]
+    return n + 2 * count
 
 
 @kernel
-def _hash(headers: bytes, text: bytes, seen: Rows) -> Hashed:
-    """Both `headers` and `text` end in a newline."""
-    words = np.empty(max(len(headers), len(text)) + 1, np.uint64)
-    rows = np.empty(2 * (len(headers) + len(text)) + HEAD + TAIL, np.uint32)
+def _add_grams(text: Bytes, rows: Rows, n: int) -> int:
+    """Append a row for each five bytes, in 32-bit arithmetic that runs on vectors."""
+    count = max(0, len(text) - 4)
+    for i in range(count):
+        four = text[i] | text[i + 1] << 8 | text[i + 2] << 16 | text[i + 3] << 24
+        mixed = np.uint32(four * 0x9E3779B1 + text[i + 4] * 0x85EBCA6B)
+        rows[np.uint64(n + i)] = mixed >> (32 - BITS)
+    return n + count
+
+
+@kernel
+def _hash(excerpt: bytes, seen: Bytes) -> Hashed:
+    data = np.frombuffer(excerpt, np.uint8)
+    words = np.empty(len(data) + 1, np.uint64)
+    text_words = np.empty(len(data) + 2, np.uint64)
+    rows = np.empty(4 * len(data) + HEAD + TAIL, np.uint32)  # a subject's words count twice
     ends = np.empty(4, np.uint32)
 
-    n = at = 0
-    while at < len(headers):
-        name, word, count = _NOWHERE, _NOWHERE, 0
-        while headers[at] != _COLON and headers[at] != _NEWLINE:
-            name = (name + np.uint64(headers[at])) * _MIX
+    n = at = subject_start = subject_end = 0
+    while at < len(data) and data[at]:
+        name = np.uint64(0)
+        while at < len(data) and data[at] not in (_COLON, _NEWLINE, 0):
+            name = np.uint64(name * np.uint64(257) + data[at])
             at += 1
-        while True:
-            byte = headers[np.uint64(at)]
-            word, count = _next_word(word, byte, _IN_HEADERS, words, count)
-            at += 1
-            if byte == _NEWLINE:
-                break
-        previous = _NOWHERE
-        for i in range(count):
-            rows[np.uint64(n)] = _row(name + words[i])
-            rows[np.uint64(n + 1)] = _row(name + _pair(previous, words[i]))
-            previous = words[i]
-            n += 2
+        count, end = _split(data, at, _NEWLINE, _IN_HEADERS, words)
+        n = _add_words(name * _MIX, words, count, rows, n)
+        if name == _SUBJECT:
+            subject_start, subject_end = min(at + 2, end), end
+        at = end + (end < len(data) and data[end] == _NEWLINE)
+    in_subject, _ = _split(data[:subject_end], subject_start, 0, _IN_TEXT, text_words)
+    in_text, text_end = _split(data, at + 1, 0, _IN_TEXT, text_words[in_subject:])
+    end = text_end
+    for section in _MARKUP, _FACTS:
+        count, end = _split(data, end + 1, 0, _IN_HEADERS, words)
+        n = _add_words(section, words, count, rows, n)
+    for section, count in (_SUBJECT, in_subject), (_TEXT, in_text):  # even an empty mail has a size
+        rows[n] = _row(section + np.uint64(math.frexp(float(count))[1]))
+        n += 1
     ends[0] = n
 
-    word, count = _NOWHERE, 0
-    for i in range(len(text)):
-        word, count = _next_word(word, text[i], _IN_TEXT, words, count)
-    previous = _NOWHERE
-    for i in range(count):
-        rows[np.uint64(n + i)] = _row(words[i] + _WORD)
-        rows[np.uint64(n + count + i)] = _row(_pair(previous, words[i]))
-        previous = words[i]
-    ends[1] = n + count
-    ends[2] = n = n + 2 * count
+    ends[1] = n + in_subject + in_text
+    ends[2] = n = _add_words(_TEXT, text_words, in_subject + in_text, rows, n)
 
-    gram = _NOWHERE
-    for start, stop in (0, min(HEAD, len(text))), (max(HEAD, len(text) - TAIL), len(text)):
-        for i in range(start, stop):
-            gram = (gram << np.uint64(8) | np.uint64(text[np.uint64(i)])) & _GRAM
-            rows[np.uint64(n)] = _row(gram + _GRAMS)
-            n += 1
+    # Each takes in a little of what borders it, since first and last words tell the most.
+    subject = data[max(subject_start - 4, 0) : subject_end + 1][:HEAD]
+    text = data[max(at - 1, 0) : text_end + 1]
+    head = HEAD - len(subject)
+    for part in subject, text[:head], text[max(head - 4, len(text) - TAIL, 0) :]:
+        n = _add_grams(part, rows, n)
     ends[3] = n
     return _distinct(rows, ends, seen), ends
 
 
 @kernel
-def _distinct(rows: Rows, ends: Rows, seen: Rows) -> Rows:
+def _distinct(rows: Rows, ends: Rows, seen: Bytes) -> Rows:
     """Drop repeated rows in place, and move `ends` to match."""
-    kept = start = 0
+    kept, start = np.uint64(0), np.uint64(0)
     for view in range(len(ends)):
-        for row in rows[start : ends[view]]:
-            cell, bit = np.uint32(row >> 5), row & 31
-            rows[np.uint64(kept)] = row
-            kept += ~seen[cell] >> bit & 1
-            seen[cell] |= 1 << bit
-        start, ends[view] = ends[view], kept
-    for row in rows[:kept]:
-        seen[np.uint32(row >> 5)] = 0
+        for i in range(start, np.uint64(ends[view])):
+            row = rows[i]
+            cell, bit = np.uint32(row >> 3), 1 << (row & 7)
+            before = seen[cell]
+            seen[cell] = before | bit
+            rows[kept] = row
+            kept += np.uint64(before & bit == 0)
+        start, ends[view] = np.uint64(ends[view]), kept
+    for i in range(kept):
+        seen[np.uint32(rows[i] >> 3)] = 0
     return rows[:kept]

@@ -1,0 +1,43 @@
+"""From a score to a verdict."""
+
+import msgspec
+
+SOME_HAM, AMPLE_HAM = 10, 200
+BEYOND_DOUBT = 0.9997
+
+
+class Experience(msgspec.Struct):
+    """How much of each class has been learned, which says how far a score can be acted on."""
+
+    ham: int = 0
+    spam: int = 0
+    past_its_start: int = 0  # 1 from the time that it has had a fair share of ham
+
+    def note(self, y: bool | None, previous: bool | None) -> None:
+        if previous is not None:
+            self.ham, self.spam = max(0, self.ham - (not previous)), max(0, self.spam - previous)
+        if y is not None:
+            self.ham, self.spam = self.ham + (not y), self.spam + y
+        if not self.past_its_start and self.ham >= SOME_HAM and not self._short_of_ham():
+            self.past_its_start = 1
+
+    def untrained(self) -> str | None:
+        if self.ham and self.spam:
+            return None
+        return f"no {'spam' if self.ham else 'ham' if self.spam else 'mail'} learned yet"
+
+    def decide(self, score: float, ham_limit: float, spam_limit: float) -> tuple[str, str | None]:
+        """The verdict, and the reason if it is `unsure`."""
+        if not (self.ham and self.spam):
+            return "unsure", self.untrained()
+        if score <= ham_limit:
+            return "ham", None
+        if score <= spam_limit:
+            return "unsure", "score between the thresholds"
+        # A filter that has seen little but spam takes what all its mail has in common for spam.
+        if not self.past_its_start and self._short_of_ham() and score <= BEYOND_DOUBT:
+            return "unsure", "too little ham learned yet"
+        return "spam", None
+
+    def _short_of_ham(self) -> bool:
+        return self.ham < AMPLE_HAM and self.spam > 4 * self.ham + 20
