@@ -41,7 +41,7 @@ class Body:
             self._add_text(in_utf8(content, mime), is_html=bool(simple[1]))
             return
         try:
-            root = parse_email_tree(guarded(mime, content), mode="lazy")
+            root = parse_email_tree(guarded(b"%b\n%b" % (mime, content)), mode="lazy")
             refused = None if self._add_part(root, wanted=True, is_root=True) else "malformed"
         except Refused as refusal:
             refused = str(refusal)

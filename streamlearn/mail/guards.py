@@ -5,63 +5,103 @@ import re
 import numpy as np
 
 from streamlearn.jit import kernel
+from streamlearn.mail.scanning import Bytes, memchr, step
 
-MAX_TYPES = 100  # every level of nesting needs a Content-Type, and each takes stack
-MAX_ENCODED_WORDS = 400  # a header costs the square of its unclosed "=?"
-MAX_BOUNDARIES = 2000
+MAX_MULTIPARTS = 32  # each level of nesting takes stack, and searches its content again
+MAX_PARTS = 500  # counted as lines that start with "--"
+MAX_HEADER_BYTES = 64_000  # in all parts together; only of lines that could be headers
+MAX_WORD_WORK = 2_000_000  # each "=?" may search the rest of its header
+MAX_BOUNDARY_WORK = 2_000_000  # each "--" may be compared with each whole boundary
 
-_DISGUISED_TYPE = re.compile(rb"-(?i:type)\s*+:(?:[^;\n=]++|=(?!\?)|\n[ \t])*+=\?")
-_OPENED_TYPES = re.compile(rb"/(?i:(?<=message/)rfc822|(?<=multipart/)digest)")
-NEWLINE, HYPHEN, SLASH, EQUALS, QUERY = b"\n-/=?"
-ONE, TWO, THREE = np.uint64([1, 2, 3])  # unsigned, so that no index is checked for a sign
 SEALED_MESSAGE = "message/sealed"
+_OPENED_TYPES = re.compile(rb"/(?i:(?<=message/)rfc822|(?<=multipart/)digest)")
+
+TAB, NEWLINE, SPACE, HYPHEN, COLON, SEMICOLON, EQUALS, QUERY = b"\t\n -:;=?"
 
 
 class Refused(Exception):
-    """The mail is past a limit, or the parser cannot read it. The argument is one fixed word."""
+    """The mail is past a limit. The argument is one fixed word."""
 
 
-def guarded(mime: bytes, content: bytes) -> bytes:
-    """MIME headers and their content as one entity that is safe for the parser.
+def guarded(entity: bytes) -> bytes:
+    """MIME headers and their content, made safe for the parser.
 
-    The parser would decode and open an attached message, whose structure no count here has seen.
+    The parser would decode and open an attached message, whose structure nothing here has seen.
     So that type is renamed, and the caller brings the message back through this guard.
     """
-    types, words, boundaries, messages = _count(content)
-    if types > MAX_TYPES or boundaries > MAX_BOUNDARIES:
+    parts, multiparts, header_bytes, word_work, boundary_work, encoded, seal = _survey(entity)
+    if parts > MAX_PARTS or multiparts > MAX_MULTIPARTS:
         raise Refused("too-many-parts")
-    if words + mime.count(b"=?") > MAX_ENCODED_WORDS:
-        raise Refused("too-many-encoded-words")
-    if _DISGUISED_TYPE.search(mime) or (words and _DISGUISED_TYPE.search(content)):
+    if header_bytes > MAX_HEADER_BYTES or word_work > MAX_WORD_WORK:
+        raise Refused("costly-headers")
+    if boundary_work > MAX_BOUNDARY_WORK:
+        raise Refused("costly-boundaries")
+    if encoded:
         raise Refused("encoded-type")
-    if messages:
-        content = _OPENED_TYPES.sub(b"/sealed", content)
-    return b"%b\n%b" % (_OPENED_TYPES.sub(b"/sealed", mime), content)
+    return _OPENED_TYPES.sub(b"/sealed", entity[:seal]) + entity[seal:] if seal else entity
+
+
+@step
+def _count_pairs(raw: Bytes, first: int, second: int) -> int:
+    count = np.int32(0)
+    for at in range(len(raw) - 1):  # with no branch and a narrow sum, the loop is vectorized
+        count = np.int32(count + ((raw[at] == np.uint8(first)) & (raw[at + 1] == np.uint8(second))))
+    return int(count)
+
+
+@step
+def _find(raw: Bytes, at: int, byte: int) -> int:
+    base = np.intp(raw.ctypes.data)
+    found = memchr(base + at, byte, len(raw) - at)
+    return int(found - base) if found else len(raw)
+
+
+@step
+def _holds(text: Bytes, letters: bytes) -> bool:
+    for at in range(len(text) - len(letters) + 1):
+        length = 0
+        while length < len(letters) and text[at + length] | 32 == letters[length]:
+            length += 1
+        if length == len(letters):
+            return True
+    return False
 
 
 @kernel
-def _count(content: bytes) -> tuple[int, int, int, int]:
-    """Upper bounds on each pattern's count. With no branch and narrow sums, the loop vectorizes."""
-    types = words = boundaries = messages = 0
-    places = len(content) - 4
-    for block in range(0, places, 128):
-        t = w = b = m = np.uint8(0)
-        for at in range(np.uint64(block), np.uint64(min(block + 128, places))):
-            first, second, third = content[at], content[at + ONE], content[at + TWO]
-            fourth = np.uint8(content[at + THREE] | 32)
-            letter = np.uint8(second | 32)
-            t = np.uint8(
-                t
-                + (
-                    (first == HYPHEN)
-                    & (letter == 116)
-                    & (np.uint8(third | 32) == 121)
-                    & (fourth == 112)
-                )
-            )
-            w = np.uint8(w + ((first == EQUALS) & (second == QUERY)))
-            b = np.uint8(b + ((first == NEWLINE) & (second == HYPHEN) & (third == HYPHEN)))
-            rfc, digest = (letter == 114) & (fourth == 99), (letter == 100) & (fourth == 103)
-            m = np.uint8(m + ((first == SLASH) & (rfc | digest)))
-        types, words, boundaries, messages = types + t, words + w, boundaries + b, messages + m
-    return types, words, boundaries, messages
+def _survey(entity: bytes) -> tuple[int, int, int, int, int, int, int]:
+    """Upper bounds: whatever follows a line of "--", up to a blank line, is taken for headers.
+
+    The last value is the end of the last Content-Type that may have to be renamed, or 0.
+    """
+    raw = np.frombuffer(entity, np.uint8)
+    at = parts = multiparts = header_bytes = word_work = boundary_bytes = encoded = seal = np.int64(
+        0
+    )
+    in_headers = True
+    while at < len(raw):
+        end = _find(raw, at, NEWLINE)
+        if end - at >= 2 and raw[at] == HYPHEN and raw[at + 1] == HYPHEN:
+            parts += 1
+            in_headers, is_field = True, in_headers  # a header's name may start with "--" too
+        else:
+            in_headers = is_field = in_headers and end > at
+        if is_field:
+            while end + 1 < len(raw) and raw[end + 1] in (SPACE, TAB):
+                end = _find(raw, end + 1, NEWLINE)
+            field = raw[at:end]
+            header_bytes += (len(field) + 1) * (_find(field, np.int64(0), COLON) < len(field))
+            word_work += _count_pairs(field, EQUALS, QUERY) * len(field)
+            is_type = _holds(field[:12], b"content-type")
+            kind = field[: _find(field, np.int64(0), SEMICOLON) * is_type]
+            encoded += _count_pairs(kind, EQUALS, QUERY)
+            if _holds(kind, b"multipart"):
+                multiparts += 1
+                boundary_bytes += len(field)
+                # An encoded boundary could hold a blank line, and so hide the headers after it.
+                encoded += _count_pairs(field, EQUALS, QUERY)
+                encoded += _holds(field, b"%0a") and _holds(field, b"*")
+            if _holds(kind, b"rfc822") or _holds(kind, b"digest"):
+                seal = end
+        at = end + 1
+    boundary_work = boundary_bytes * _count_pairs(raw, HYPHEN, HYPHEN) if multiparts else 0
+    return parts, multiparts, header_bytes, word_work, boundary_work, encoded, seal

@@ -1,7 +1,7 @@
 """Bound a large body while keeping its structure and both ends of its text."""
 
-MAX_READ = 512 * 1024  # bytes of a body that are parsed and scanned
-MAX_ENCODED = 128 * 1024  # of one part in base64
+MAX_READ = 256 * 1024  # bytes of a body that are parsed and scanned
+MAX_ENCODED = 96 * 1024  # of one part in base64
 
 
 def shortened(raw: bytes, start: int, end: int) -> bytes:
