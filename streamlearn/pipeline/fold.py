@@ -9,6 +9,7 @@ from streamlearn.pipeline.database import read_state, write_state
 from streamlearn.pipeline.join import Join
 from streamlearn.pipeline.journal import (
     Block,
+    Consumed,
     Entry,
     Epoch,
     Gap,
@@ -52,6 +53,8 @@ class Fold:
                     ledger.labels["invalid"] += 1
                 case Gap():
                     ledger.gaps[entry.kind] += entry.offsets
+                case Consumed():
+                    ledger.consumed |= entry.offsets
                 case Epoch():
                     self._open_epoch(entry.settings)
                 case ModelPart():

@@ -65,6 +65,12 @@ class Gap(_Entry, frozen=True):
     offsets: int
 
 
+class Consumed(_Entry, frozen=True):
+    """A batch's next offsets by "TOPIC-ID/PARTITION", since Kafka forgets an idle group's."""
+
+    offsets: dict[str, int]
+
+
 class Epoch(_Entry, frozen=True):
     settings: Settings
 
@@ -111,6 +117,7 @@ Entry = (
     | Label
     | Invalid
     | Gap
+    | Consumed
     | Epoch
     | ModelPart
     | Rollback

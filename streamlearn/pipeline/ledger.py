@@ -88,6 +88,7 @@ class Ledger(msgspec.Struct):
     verdicts: dict[str, int] = field(default_factory=lambda: _zeros(*VERDICTS))
     labels: dict[str, int] = field(default_factory=lambda: _zeros(*OUTCOMES))
     gaps: dict[str, int] = field(default_factory=lambda: _zeros("emails", "feedback", "journal"))
+    consumed: dict[str, int] = field(default_factory=dict)
     invalid_emails: int = 0
     unparsed_emails: int = 0
     receipts: int = 0

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,9 +11,10 @@ from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.errors import KafkaTimeoutError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from kafka.structs import MemberState
 
-from streamlearn.pipeline.journal import Gap
+from streamlearn.pipeline.journal import Consumed, Entry, Gap
 from streamlearn.service.cluster import Cluster
 from streamlearn.service.pacing import Pacer
+from streamlearn.service.topics import topic_ids
 
 SESSION_SECONDS = 6  # the least that a broker allows by default
 MAX_POLL_SECONDS = 60
@@ -28,11 +30,14 @@ class Batch:
     group: Any = None
     records: dict[Any, list[Any]] = field(default_factory=dict)
     offsets: dict[Any, int] = field(default_factory=dict)
-    gaps: list[Gap] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
 
 
 class Inputs:
-    def __init__(self, cluster: Cluster, pacer: Pacer) -> None:
+    """`consumed` is the journal's record of the offsets, for when Kafka has forgotten its own."""
+
+    def __init__(self, cluster: Cluster, pacer: Pacer, consumed: Mapping[str, int]) -> None:
+        self._cluster, self._consumed = cluster, consumed
         self._kinds = {cluster.emails_topic: "emails", cluster.feedback_topic: "feedback"}
         self._first_mail_partition = TopicPartition(cluster.emails_topic, 0)
         self._pacer = pacer
@@ -47,6 +52,7 @@ class Inputs:
         self._consumer.subscribe(list(self._kinds))
         self._membership: tuple[int, str] | None = None
         self._last_stable = self._markers_checked = time.monotonic()
+        self._names: dict[Any, str] = {}
         self._next: dict[Any, int] = {}
 
     def close(self) -> None:
@@ -89,7 +95,7 @@ class Inputs:
             return Batch()
         self._last_stable = time.monotonic()
         if self._membership != (group.generation_id, group.member_id):
-            return self._start_from_committed(group)
+            return self._with_record(self._start_from_committed(group))
 
         for partition, records in polled.items():
             # One more offset may be no record, but the marker of a producer's transaction.
@@ -100,7 +106,11 @@ class Inputs:
         if time.monotonic() > self._markers_checked + 1:
             offsets |= self._past_markers()
         self._next |= offsets
-        return Batch(group, due, offsets)
+        return self._with_record(Batch(group, due, offsets))
+
+    def _with_record(self, batch: Batch) -> Batch:
+        batch.entries.append(Consumed({self._names[p]: at for p, at in batch.offsets.items()}))
+        return batch
 
     def _past_markers(self) -> dict[Any, int]:
         """Offsets past producers' transaction markers, which would else pass for lag or a gap."""
@@ -117,14 +127,18 @@ class Inputs:
         committed = {p: consumer.committed(p, timeout_ms=JOIN_SECONDS * 1000) for p in partitions}
         firsts = consumer.beginning_offsets(partitions) if partitions else {}
         ends = consumer.end_offsets(partitions) if partitions else {}
+        ids = topic_ids(self._cluster, *self._kinds)
+        self._names = {p: f"{ids[p.topic]}/{p.partition}" for p in partitions}
         self._next = {}
         for partition, offset in committed.items():
             first = firsts[partition]
-            if offset is None or not first <= offset <= ends[partition]:
-                if offset is not None:
-                    self._report_gap(partition, offset, first, batch)
-                # Committed at once, so that what retention takes from now on is noticed.
-                offset = batch.offsets[partition] = first
+            if offset is None:
+                offset = self._consumed.get(self._names[partition], first)
+            if not first <= offset <= ends[partition]:
+                self._report_gap(partition, offset, first, batch)
+                offset = first
+            if offset != committed[partition]:
+                batch.offsets[partition] = offset  # so that what retention takes next is noticed
             consumer.seek(partition, offset)
             self._next[partition] = offset
         self._pacer.assign(
@@ -139,6 +153,6 @@ class Inputs:
         name = f"{partition.topic}/{partition.partition}"
         if offset < first:
             log.error("offsets %d to %d of %s passed out of retention unread", offset, first, name)
-            batch.gaps.append(Gap(self._kinds[partition.topic], first - offset))
+            batch.entries.append(Gap(self._kinds[partition.topic], first - offset))
         else:
             log.error("%s ends before its committed offset %d: reading it anew", name, offset)

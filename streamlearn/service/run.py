@@ -12,7 +12,7 @@ from streamlearn.service.health import Health
 from streamlearn.service.http import serve_metrics
 from streamlearn.service.metrics import registry_for
 from streamlearn.service.state_folder import state_folder
-from streamlearn.service.topics import create_all_topics
+from streamlearn.service.topics import create_all_topics, topic_ids
 from streamlearn.service.worker import Worker, WorkerOptions
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,8 @@ def run_worker(
             name: stack.enter_context(closing(GuestProcess(name, path)))
             for name, path in guest_paths.items()
         }
-        folder.belong_to(create_all_topics(cluster))
+        create_all_topics(cluster)
+        folder.belong_to(topic_ids(cluster, cluster.journal)[cluster.journal])
         health.url = f"http://{metrics_address[0]}:{port}/metrics"
         Worker(cluster, options, folder, guests, health, stop).run()
     log.info("stopped")

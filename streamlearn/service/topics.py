@@ -69,15 +69,19 @@ def create_public_topics(cluster: Cluster) -> None:
         _create(admin, _public_topics(cluster))
 
 
-def create_all_topics(cluster: Cluster) -> str:
-    """Gives the journal's id, which tells it from an earlier journal of the same name."""
+def create_all_topics(cluster: Cluster) -> None:
     own = dict.fromkeys((cluster.journal, cluster.snapshots, cluster.snapshot_data), (1, _KEPT))
     with closing(cluster.admin()) as admin:
         _create(admin, _public_topics(cluster) | own)
         # Made by someone else, they would have the broker's retention and lose the model.
         _configure(admin, cluster.snapshots, _KEPT)
         _configure(admin, cluster.snapshot_data, _KEPT)
-        return str(admin.describe_topics([cluster.journal])[0]["topic_id"])
+
+
+def topic_ids(cluster: Cluster, *names: str) -> dict[str, str]:
+    """An id tells a topic from an earlier one of the same name."""
+    with closing(cluster.admin()) as admin:
+        return {topic["name"]: str(topic["topic_id"]) for topic in admin.describe_topics([*names])}
 
 
 def set_journal_retention(cluster: Cluster, seconds: float) -> None:

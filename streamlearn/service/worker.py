@@ -105,7 +105,7 @@ class Worker:
         if not self._started:
             self._start(reader, notes)
 
-        with closing(Inputs(cluster, self._pacer)) as inputs:
+        with closing(Inputs(cluster, self._pacer, follower.fold.ledger.consumed)) as inputs:
             fold_lags, chores_at = False, 0.0
             while not self._stop.is_set():
                 self._health.pulse()
@@ -128,7 +128,7 @@ class Worker:
         return None
 
     def _serve(self, batch: Batch, transactions: Transactions) -> None:
-        fold, output = self._follower.fold, Output(entries=[*batch.gaps])
+        fold, output = self._follower.fold, Output(entries=batch.entries)
         model, epoch, mail = fold.learner.model, fold.ledger.epoch, []
         for partition, records in batch.records.items():
             if partition.topic == self._cluster.emails_topic:

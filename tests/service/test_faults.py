@@ -37,7 +37,7 @@ def test_a_zombie_cannot_commit_a_batch_that_another_worker_has_taken(service):
     examples = generated(50)
     service.send("emails", email_records(examples))
     with closing(Transactions(service.cluster, "zombie", 4)) as transactions:
-        with closing(Inputs(service.cluster, Pacer())) as inputs:
+        with closing(Inputs(service.cluster, Pacer(), {})) as inputs:
             batch = polled_batch(inputs)
         worker = service.worker()
         worker.counted(50)
@@ -55,7 +55,7 @@ def test_a_record_that_kafka_refuses_fails_its_batch_though_the_flush_returns(se
     too_large = Output(verdicts=[(0, b"fits", b"{}"), (1, b"does not", bytes(2_000_000))])
     with closing(Transactions(service.cluster, "first", 4)) as transactions:
         transactions.start()
-        with closing(Inputs(service.cluster, Pacer())) as inputs, pytest.raises(KafkaError):
+        with closing(Inputs(service.cluster, Pacer(), {})) as inputs, pytest.raises(KafkaError):
             transactions.commit(polled_batch(inputs), too_large)
     with closing(Transactions(service.cluster, "first", 4)) as successor:
         successor.start()

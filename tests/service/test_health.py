@@ -93,7 +93,7 @@ def test_a_wrong_setting_or_no_broker_is_one_line(options, cause, tmp_path):
 def test_a_port_or_folder_in_use_and_crossed_thresholds_are_one_line(service):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in one_line(service, "--metrics-port", taken.getsockname()[1])
+    assert "threshold" in one_line(service, "--ham-threshold", 0.8, "--spam-threshold", 0.2)
     worker = service.worker().ready()
     assert "in use by another worker" in one_line(service, "--state-dir", worker.state_dir)
-    assert "threshold" in one_line(service, "--ham-threshold", 0.8, "--spam-threshold", 0.2)
     assert worker.metrics()["epoch"] == 1

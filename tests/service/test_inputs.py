@@ -69,6 +69,24 @@ def test_offsets_lost_to_retention_are_counted_and_the_rest_is_served(service):
     assert "passed out of retention" in worker.log
 
 
+def test_offsets_that_kafka_forgot_are_remembered_but_not_for_a_new_topic(service):
+    worker = service.worker()
+    service.send("emails", email_records(generated(10)), partition=0)
+    service.send("feedback", label_records(generated(10)), partition=0)
+    worker.counted(10, 10)
+    assert worker.stop() == 0
+    with closing(service.cluster.admin()) as admin:
+        admin.delete_groups([service.cluster.instance])
+        admin.delete_topics([service.topics["feedback"]])
+        wait_until(lambda: service.topics["feedback"] not in admin.list_topics(), "the deletion")
+    worker.start().ready()
+    service.send("emails", email_records(generated(15)[10:]), partition=0)
+    service.send("feedback", label_records(generated(15)), partition=0)
+    metrics = worker.counted(15, 25)
+    assert (metrics["labels_total:joined"], metrics["labels_total:duplicate"]) == (15, 10)
+    assert len(service.verdicts()) == 15
+
+
 def test_a_backlog_is_merged_by_time_so_that_a_small_store_is_enough(service):
     examples, producer = generated(20_000), service.producer()
     start = int(time.time() - 3600) * 1000
@@ -100,7 +118,7 @@ def test_a_member_that_outlasts_its_poll_interval_starts_from_the_committed_offs
 ):
     monkeypatch.setattr(inputs, "MAX_POLL_SECONDS", 6)
     service.send("emails", email_records(generated(20)))
-    with closing(inputs.Inputs(service.cluster, Pacer())) as slow:
+    with closing(inputs.Inputs(service.cluster, Pacer(), {})) as slow:
         wait_until(lambda: slow.poll(100, False, False) and slow.joined, "the group")
         slow.poll(500, pause_all=True, labels_crowded=False)
         worker = service.worker()

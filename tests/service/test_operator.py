@@ -19,7 +19,7 @@ GUESTS = """
 import time
 from river import base, feature_extraction, naive_bayes
 
-bayes = feature_extraction.BagOfWords(on="body") | naive_bayes.MultinomialNB()
+words = feature_extraction.BagOfWords(on="body") | naive_bayes.MultinomialNB()
 
 class Raises(base.Classifier):
     def learn_one(self, x, y): pass
@@ -68,7 +68,7 @@ def test_a_shadow_is_measured_then_promoted_and_bad_guests_never_stop_the_mail(s
     service.command("export", "model")
     own = SpamFilter.load(service.folder / "model")
 
-    worker.options = ("--shadow", "bayes=guests:bayes")
+    worker.options = ("--shadow", "words=guests:words")
     worker.options += ("--expert", "raises=guests:Raises", "--expert", "stalls=guests:Stalls")
     worker.start().ready()
     service.send("emails", email_records(examples[500:700]))
@@ -77,15 +77,15 @@ def test_a_shadow_is_measured_then_promoted_and_bad_guests_never_stop_the_mail(s
     assert all(scores[e.name] == own.predict_proba_one(e.mail)[True] for e in examples[500:700])
     service.send("feedback", label_records(examples[500:700]))
     metrics = worker.counted(700, 700)
-    assert [metrics[f"set_aside:{name}"] for name in ("bayes", "raises", "stalls")] == [0, 1, 1]
-    assert metrics["shadow_mistakes:bayes"] < 40  # of 200: it has learned from the stored labels
-    assert "expert_weight:bayes" not in metrics
+    assert [metrics[f"set_aside:{name}"] for name in ("words", "raises", "stalls")] == [0, 1, 1]
+    assert metrics["shadow_mistakes:words"] < 40  # of 200: it has learned from the stored labels
+    assert "expert_weight:words" not in metrics
     assert "Confidential" not in worker.log
     assert worker.stop() == 0
 
-    worker.options = ("--expert", "bayes=guests:bayes")
+    worker.options = ("--expert", "words=guests:words")
     promoted = worker.start().counted(700, 700)
-    assert promoted["expert_weight:bayes"] > 0
+    assert promoted["expert_weight:words"] > 0
     assert promoted["model_digest"] == metrics["model_digest"]
 
 

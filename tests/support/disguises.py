@@ -1,0 +1,67 @@
+"""The ways in which a spammer sends the same words again so that they look new to a filter."""
+
+import base64
+import html
+import quopri
+import random
+import re
+
+_CYRILLIC = str.maketrans("aceopxyABCEHKMOPTX", "асеорхуАВСЕНКМОРТХ")
+_FULL_WIDTH = {code: code + 0xFEE0 for code in range(65, 123) if chr(code).isalpha()}
+_BOLD = {ord("a") + place: 0x1D41A + place for place in range(26)}
+_WORD = re.compile(r"(?<![&#\w])[A-Za-z]{4,}")
+
+
+def as_mail(body, subtype="plain", encoding="8bit", headers=b"Subject: Hello\n"):
+    encode = {"8bit": bytes, "base64": base64.encodebytes, "quoted-printable": quopri.encodestring}
+    mime = f"Content-Type: text/{subtype}; charset=utf-8\nContent-Transfer-Encoding: {encoding}\n\n"
+    return headers + mime.encode() + encode[encoding](body.encode())
+
+
+def _in_words(change):
+    return lambda text: _WORD.sub(lambda word: change(word[0]), text)
+
+
+def _split_by(filler):
+    return _in_words(lambda word: word[:2] + filler + word[2:])
+
+
+def _page(disguise):
+    return lambda text: disguise(html.escape(text).replace("\n", "<br>"))
+
+
+def _noise(count):
+    choose = random.Random(0).choices
+    return " ".join("".join(choose("abcdefghijklmnopqrstuvwxyz", k=7)) for _ in range(count))
+
+
+_NOISE = _noise(2000)
+
+# name: (what becomes of the text, its subtype, its transfer encoding)
+DISGUISES = {
+    "invisible characters": (_split_by("\u200b\u00ad"), "plain", "8bit"),
+    "look-alike letters": (_in_words(lambda word: word.translate(_CYRILLIC)), "plain", "8bit"),
+    "full-width letters": (lambda text: text.translate(_FULL_WIDTH), "plain", "8bit"),
+    "mathematical letters": (lambda text: text.translate(_BOLD), "plain", "8bit"),
+    "base64": (str, "plain", "base64"),
+    "quoted-printable": (str, "plain", "quoted-printable"),
+    "blank prefix": (lambda text: " \n\u00a0\u200c" * 5000 + text, "plain", "8bit"),
+    "repeated prefix": (lambda text: "regards " * 5000 + text, "plain", "8bit"),
+    "entities": (_page(_in_words(lambda w: f"{w[0]}&#{ord(w[1])};{w[2:]}")), "html", "8bit"),
+    "empty tags": (_page(_split_by("<b></b>")), "html", "8bit"),
+    "comments": (_page(_split_by("<!-- a > b -->")), "html", "8bit"),
+    "hidden letters": (_page(_split_by('<i style="display: none">q</i>')), "html", "8bit"),
+    "hidden prefix": (_page(lambda text: f"<div hidden>{_NOISE}</div>{text}"), "html", "8bit"),
+    "markup prefix": (_page(lambda text: f"<style>{_NOISE}</style>{text}"), "html", "8bit"),
+}
+
+
+def disguised(name, text, headers=b"Subject: Hello\n"):
+    disguise, subtype, encoding = DISGUISES[name]
+    return as_mail(disguise(text), subtype, encoding, headers)
+
+
+def undisguised(name, text, headers=b"Subject: Hello\n"):
+    """The same words in the same kind of part, sent plainly."""
+    subtype = DISGUISES[name][1]
+    return as_mail(_page(str)(text) if subtype == "html" else text, subtype, "8bit", headers)

@@ -1,0 +1,39 @@
+"""Seeded mail made of the fragments that the scanners branch on. Run with NUMBA_BOUNDSCHECK=1."""
+
+import random
+
+import numba
+
+from streamlearn.mail import read_mail
+from streamlearn.mail.text import shown
+from tests.support.excerpts import sections
+from tests.support.hostile import FORWARD, HTML, MIXED, QUOTED
+
+_OPENINGS = [b"", b"From ", b"From: ", b"Subject:", b"To: x\n\n", HTML, HTML, MIXED, QUOTED, FORWARD]
+_FRAGMENTS = [
+    *(bytes([byte]) for byte in b"\0\t\n\r !\"#&'-./0:;<=>?@axw\x7f\x80\xc2\xe0\xed\xf0\xff"),
+    *(letter.encode() for letter in "аж\u200b\u00a0ａ𝐚é中ᎪΩ\U000e0041\U0010ffff"),
+    *b"<!-- --> <style> </style <a </a> <div </div> <p> hidden href= style= display:none".split(),
+    *b"font-size:0 &# &#x &#x10FFFF; &#55296; &nGt; &Afr; &amp :// www. =? ?= ?q? =E9".split(),
+    *(b"\n--b\n", b"\n\n", b"\n>From ", b"\nSubject: ", b"\nFrom: ", b"\nX-Spam: ", b"\nCc:"),
+    *(b"\nContent-Type: ", b"text/html", b"multipart/", b"; name=", b"; charset=", b"utf-16"),
+    *(b"\nContent-Disposition:", b"\nContent-Transfer-Encoding:", b"\n" + b"n" * 75 + b":"),
+]
+
+
+def fuzz(count, seed=0):
+    assert numba.config.BOUNDSCHECK
+    choose = random.Random(seed)
+    for _ in range(count):
+        alphabet = choose.sample(_FRAGMENTS, choose.choice([1, 2, 3, 8, 30]))
+        length = choose.choices([1, 3, 8, 40, 400, 6000], [4, 4, 4, 6, 2, 1])[0]
+        text = b"".join(choose.choices(alphabet, k=length))
+        raw = choose.choice(_OPENINGS) + text
+        try:
+            sections(raw)
+            assert read_mail(raw.replace(b"\n", b"\r\n")) == read_mail(raw)
+            budget = choose.randrange(8, 80)
+            assert len(shown(text, budget)[0].decode().encode()) <= budget
+        except Exception as error:
+            raise AssertionError(raw[:2000]) from error
+    return count
