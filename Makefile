@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint broker faults bench
+.PHONY: demo test lint broker faults bench install-check image-check
 
 demo: .venv/product
 	$(BIN)/streamlearn demo
@@ -20,6 +20,12 @@ broker: .venv/tools
 
 faults: .venv/tools
 	$(BIN)/python -m tests.support.fault_run $(ARGS)
+
+install-check: .venv/tools
+	$(BIN)/pytest -s tests/check_install.py
+
+image-check: .venv/tools
+	$(BIN)/pytest tests/deploy/check_image.py
 
 bench: .venv/peers
 	$(BIN)/python -m benchmarks.speed $(ARGS)

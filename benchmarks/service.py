@@ -1,8 +1,7 @@
-"""The service on a real broker: `python -m benchmarks.service [SECTION...]`."""
+"""The service on a real broker."""
 
 import json
 import statistics
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -30,8 +29,12 @@ MILLION = 1_000_000
 
 
 @contextmanager
-def fresh_service(broker):
-    with tempfile.TemporaryDirectory() as folder, Service(broker.address, folder, 4) as service:
+def fresh_service():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Broker(f"{folder}/kafka") as broker,
+        Service(broker.address, folder, partitions=4) as service,
+    ):
         yield service
 
 
@@ -102,11 +105,11 @@ def plain_loop_rate(service, peer, mails):
     return served / (time.process_time() - start)
 
 
-def throughput(broker):
+def run():
     """Mails per worker CPU second, a tenth of them labelled"""
     yield "Mail", "streamlearn", "Vowpal Wabbit loop", "Ratio", "River loop", "Ratio"
     for corpus, mails in ("spamassassin", 60_000), ("enron1", 60_000), ("modern-spam", 20_000):
-        with fresh_service(broker) as service:
+        with fresh_service() as service:
             worker = service.worker().ready()
             before = cpu_seconds(worker)
             wait_quietly(worker, mails, publish(service, real_mail(mails, corpus), 10))
@@ -142,10 +145,10 @@ def live_traffic(service, mails, rate):
     times += [(m.timestamp()[1] / 1000, arrived[m.key()]) for m in service.read("emails")]
 
 
-def latency(broker):
+def latency():
     """From sending a mail to reading its verdict as committed, over 90 s"""
     yield "Mails a second", "Median", "99th percentile", "Worst"
-    with fresh_service(broker) as service:
+    with fresh_service() as service:
         service.worker().ready()
         with live_traffic(service, 90_000, rate=1000) as times:
             pass
@@ -154,11 +157,11 @@ def latency(broker):
     yield "1,000", *(f"{wait:.0f} ms" for wait in (cuts[49], cuts[98], max(waits)))
 
 
-def recovery(broker):
+def recovery():
     """The longest wait for any verdict after `kill -9` of one of two workers, at 500 mails/s"""
     waits = []
     for trial in range(6):
-        with fresh_service(broker) as service:
+        with fresh_service() as service:
             workers = [service.worker(), service.worker()]
             for worker in workers * 2:
                 worker.ready()
@@ -170,7 +173,7 @@ def recovery(broker):
     yield len(waits), *(f"{pick(waits):.1f} s" for pick in (min, statistics.median, max))
 
 
-def fold(_):
+def fold():
     """The fold's CPU time for an unlabelled mail, decoding and checkpoints included"""
     yield "Store", "µs a mail", "Mails a second"
     with tempfile.TemporaryDirectory() as folder:
@@ -195,10 +198,10 @@ def fold(_):
         yield name, f"{each * 1e6:.1f}", f"{1 / each:,.0f}"
 
 
-def memory(broker):
+def memory():
     """A worker whose mail is never labelled"""
     yield "Mails waiting", "Peak resident", "Disk a mail"
-    with fresh_service(broker) as service:
+    with fresh_service() as service:
         worker, mail, sent = service.worker().ready(), real_mail(MILLION), 0
         for waiting in (100_000, 500_000, MILLION):
             publish(service, islice(mail, waiting - sent), label_every=0)
@@ -209,7 +212,7 @@ def memory(broker):
             worker.start().ready()
 
 
-def backlog(broker):
+def backlog():
     """A million generated mails and their labels, in the topics before the worker starts"""
     yield "Published", "Joined", "Time", "Peak resident"
     orders = {
@@ -217,7 +220,7 @@ def backlog(broker):
         "labels, then mail": ("feedback", "emails"),
     }
     for order, kinds in orders.items():
-        with fresh_service(broker) as service:
+        with fresh_service() as service:
             for kind in kinds:
                 records = email_records if kind == "emails" else label_records
                 service.send(kind, records(islice(generated_mail(), MILLION)))
@@ -238,11 +241,11 @@ def timed(service, *arguments):
     return f"{time.time() - start:.1f} s, {peak / 1e6:.0f} MB"
 
 
-def growth(broker):
+def service_growth():
     """Wall time and peak memory at two sizes, start-up included; generated mail, all labelled"""
     yield "Mails", "`replay`", "Start from an empty disk", "`rollback`", "A scrape"
     for mails in (20_000, 200_000):
-        with fresh_service(broker) as service:
+        with fresh_service() as service:
             replay = timed(service, "replay", "--generate", mails, "--rate", 0)
             worker = service.worker()
             wait_quietly(worker, mails, mails)
@@ -258,13 +261,4 @@ def growth(broker):
             yield f"{mails:,}", replay, restore, rollback, f"{(time.time() - start) * 10:.1f} ms"
 
 
-SECTIONS = {f.__name__: f for f in (throughput, latency, recovery, fold, memory, backlog, growth)}
-
-if __name__ == "__main__":
-    for section in [SECTIONS[name] for name in sys.argv[1:] or SECTIONS]:
-        print(f"\n{section.__doc__}:\n")
-        with tempfile.TemporaryDirectory() as scratch, Broker(scratch) as kafka:
-            for number, row in enumerate(section(kafka)):
-                print("|", " | ".join(map(str, row)), "|", flush=True)
-                if number == 0:
-                    print("|---" * len(row) + "|")
+SECTIONS = [run, latency, recovery, fold, memory, backlog, service_growth]

@@ -5,10 +5,10 @@ import platform
 
 import click
 
-from benchmarks import offline
+from benchmarks import offline, service
 
 # A section takes no arguments and yields a header, then rows. Its docstring is the table's title.
-SECTIONS = {section.__name__: section for section in offline.SECTIONS}
+SECTIONS = {section.__name__: section for section in [*offline.SECTIONS, *service.SECTIONS]}
 
 
 def print_table(rows):

@@ -48,7 +48,7 @@ class Moment(click.ParamType[float, Any]):
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:
-            self.fail(f"{text!r} is no time such as 2027-01-31T09:00Z, 3h (ago) or now", param, ctx)
+            self.fail(f"{text!r} is no time such as 2026-11-30T09:00Z, 3h (ago) or now", param, ctx)
         if moment.tzinfo is None:
             self.fail(f"{text!r} needs its time zone, such as Z or +01:00", param, ctx)
         return moment.timestamp()

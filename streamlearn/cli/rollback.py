@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     "--before",
     type=MOMENT,
     required=True,
-    help="Return to the model of this time: 2027-01-31T09:00Z, or 3h for so long ago.",
+    help="Return to the model of this time: 2026-11-30T09:00Z, or 3h for so long ago.",
 )
 @option("--relearn", is_flag=True, help="Then learn the labels since. Any --except implies it.")
 @option("--except-source", type=click.Choice(["user", "auto"]), help="Not those from this source.")

@@ -1,10 +1,13 @@
-"""The ways in which a spammer sends the same words again so that they look new to a filter."""
+"""The ways in which a spammer makes the same words look new to a filter, and what they gain."""
 
 import base64
 import html
 import quopri
 import random
 import re
+
+from streamlearn import SpamFilter
+from streamlearn.mail import fields, read_mail
 
 _CYRILLIC = str.maketrans("aceopxyABCEHKMOPTX", "асеорхуАВСЕНКМОРТХ")
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(65, 123) if chr(code).isalpha()}
@@ -55,13 +58,44 @@ DISGUISES = {
     "markup prefix": (_page(lambda text: f"<style>{_NOISE}</style>{text}"), "html", "8bit"),
 }
 
+# Words that the reader does see change the mail: the text stays in the excerpt, but diluted.
+VISIBLE_PADDING = {
+    "random words before": (lambda text: f"{_NOISE}\n{text}", "plain", "8bit"),
+    "random words after": (lambda text: f"{text}\n{_NOISE}", "plain", "8bit"),
+}
+
 
 def disguised(name, text, headers=b"Subject: Hello\n"):
-    disguise, subtype, encoding = DISGUISES[name]
+    disguise, subtype, encoding = (DISGUISES | VISIBLE_PADDING)[name]
     return as_mail(disguise(text), subtype, encoding, headers)
 
 
 def undisguised(name, text, headers=b"Subject: Hello\n"):
     """The same words in the same kind of part, sent plainly."""
-    subtype = DISGUISES[name][1]
+    subtype = (DISGUISES | VISIBLE_PADDING)[name][1]
     return as_mail(_page(str)(text) if subtype == "html" else text, subtype, "8bit", headers)
+
+
+def points_lost(stream, names, unseen=300):
+    """For each disguise: how much spam is caught when plain, and the percentage of that it saves.
+
+    The filter learns the first two thirds of `stream`, and meets the spam of the rest with only
+    its sender, subject and text, so that routing headers cannot make up for the words.
+    """
+    cut = len(stream) * 2 // 3
+    model = SpamFilter()
+    for raw, is_spam in stream[:cut]:
+        model.learn_one(raw, is_spam)
+    spam = [fields(read_mail(raw).excerpt) for raw, is_spam in stream[cut:] if is_spam][:unseen]
+    headers = "From: {sender}\nSubject: {subject}\n"
+    spam = [(mail["body"], headers.format_map(mail).encode()) for mail in spam]
+
+    def is_caught(raw):
+        return model.serve(raw).served.verdict == "spam"
+
+    losses = {}
+    for name in names:
+        caught = [mail for mail in spam if is_caught(undisguised(name, *mail))]
+        missed = sum(not is_caught(disguised(name, *mail)) for mail in caught)
+        losses[name] = len(caught), 100 * missed / len(caught)
+    return losses

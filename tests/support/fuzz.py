@@ -9,7 +9,18 @@ from streamlearn.mail.text import shown
 from tests.support.excerpts import sections
 from tests.support.hostile import FORWARD, HTML, MIXED, QUOTED
 
-_OPENINGS = [b"", b"From ", b"From: ", b"Subject:", b"To: x\n\n", HTML, HTML, MIXED, QUOTED, FORWARD]
+_OPENINGS = [
+    b"",
+    b"From ",
+    b"From: ",
+    b"Subject:",
+    b"To: x\n\n",
+    HTML,
+    HTML,
+    MIXED,
+    QUOTED,
+    FORWARD,
+]
 _FRAGMENTS = [
     *(bytes([byte]) for byte in b"\0\t\n\r !\"#&'-./0:;<=>?@axw\x7f\x80\xc2\xe0\xed\xf0\xff"),
     *(letter.encode() for letter in "аж\u200b\u00a0ａ𝐚é中ᎪΩ\U000e0041\U0010ffff"),

@@ -52,7 +52,7 @@ def _forwarded_thrice(mail):
 
 
 def _distinct_headers():
-    return b"\n".join(b"%x:" % n for n in range(MAX_HEADER_BYTES // 6 - 100))
+    return b"\n".join(b"%x:" % n for n in range(MAX_HEADER_BYTES // 7))
 
 
 def _files(count):

@@ -1,0 +1,82 @@
+"""The examples in the README and the docs run, and their links lead somewhere."""
+
+import mailbox
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from streamlearn.cli import streamlearn
+from tests.support.service import COMMAND
+from tests.support.traffic import generated
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.M | re.S)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [line for line in lines if line.startswith("streamlearn ")]
+
+
+def lay_out_mail(folder):
+    """The files that the examples name."""
+    inbox = mailbox.Maildir(folder / "Maildir")
+    junk, archive = inbox.add_folder("Junk"), mailbox.mbox(folder / "archive.mbox")
+    for example in generated(60):
+        (junk if example.label else inbox).add(example.mail)
+        archive.add(example.mail)
+    archive.close()
+    for name in ("mail.eml", "suspicious.eml"):
+        (folder / name).write_bytes(example.mail)
+    (folder / "messages.csv").write_text("label,text\nspam,Win a prize\nham,See you at noon\n")
+    (folder / "class.csv").write_text("0,0\n0,1\n1,1\n")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_python_examples_run(page, tmp_path):
+    subprocess.run(
+        [sys.executable, "-c", "\n".join(blocks(page, "python"))], cwd=tmp_path, check=True
+    )
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_commands_run(page, service):
+    lay_out_mail(service.folder)
+    for line in commands(page):
+        _, name, *arguments = shlex.split(line.replace("localhost:9092", service.address), True)
+        if name in ("run", "demo"):
+            # These name hosts and ports of the reader's; other tests run them.
+            streamlearn.commands[name].make_parser(click.Context(streamlearn)).parse_args(arguments)
+            if name == "run" and not service.workers:
+                service.worker().ready()
+            continue
+        script = f"{COMMAND.parent}/{line.replace('localhost:9092', service.address)}"
+        # A tie between a model file and servers must not come from the test's own settings.
+        environment = dict(service.environment)
+        if name == "train":
+            del environment["STREAMLEARN_BOOTSTRAP_SERVERS"]
+        done = subprocess.run(
+            script, shell=True, cwd=service.folder, env=environment, input=b"", capture_output=True
+        )
+        assert done.returncode in ((0, 1, 2) if name == "classify" else (0,)), (line, done.stderr)
+        assert done.stdout, line
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_to_a_page_and_a_heading(page):
+    text = re.sub(r"```.*?```|`[^`]*`", "", PAGES[page].read_text(), flags=re.S)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = PAGES[page].parent / path if path else PAGES[page]
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], path
