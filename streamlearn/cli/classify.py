@@ -67,7 +67,7 @@ def _examples(paths: tuple[str, ...]) -> Iterator[Example]:
     for path in paths:
         if path != "-":
             yield from mailbox(Path(path))
-        elif sys.stdin.isatty() or not (raw := sys.stdin.buffer.read()):
+        elif not sys.stdin or sys.stdin.isatty() or not (raw := sys.stdin.buffer.read()):
             raise StreamlearnError("name a mail or a mailbox, or pass a mail on standard input")
         else:
             yield Example(raw, None, "-")
