@@ -10,7 +10,7 @@ from streamlearn.mail.headers import decoded, split_headers
 from streamlearn.mail.html import read_html
 from streamlearn.mail.shorten import shortened
 from streamlearn.mail.storage import as_sent
-from streamlearn.mail.text import shown
+from streamlearn.mail.text import is_blank, shown
 
 MAX_FORWARDS = 3  # attached messages that are opened
 MARKUP_BUDGET = 512
@@ -26,10 +26,11 @@ _UNENCODED_TEXT = re.compile(
 class Body:
     """Gathers the text, links, markup and facts of a mail's parts."""
 
-    __slots__ = ("disguises", "facts", "forwards", "links", "markup", "refused", "texts")
+    __slots__ = ("disguises", "facts", "forwards", "links", "markup", "pages", "refused", "texts")
 
     def __init__(self) -> None:
         self.texts: list[bytes] = []
+        self.pages: list[bytes] = []  # the texts that came from HTML
         self.facts: list[bytes] = []
         self.links = self.markup = b""
         self.disguises = self.forwards = 0
@@ -42,7 +43,7 @@ class Body:
             return
         try:
             root = parse_email_tree(guarded(b"%b\n%b" % (mime, content)), mode="lazy")
-            refused = None if self._add_part(root, wanted=True, is_root=True) else "malformed"
+            refused = None if self._add_part(root, is_root=True) else "malformed"
         except Refused as refusal:
             refused = str(refusal)
         except ParseError:
@@ -57,21 +58,21 @@ class Body:
             self.links += links
             self.markup += markup
             self.disguises |= disguises
-        if text and not text.isspace():
-            self.texts.append(text)
+            self.pages.append(text)
+        self.texts.append(text)
 
-    def _add_part(self, part: PyLazyMimePart, wanted: bool, is_root: bool = False) -> bool:
-        """Note the part, and take its text if `wanted`. Returns whether all of it was readable."""
+    def _add_part(self, part: PyLazyMimePart, wanted: bool = True, is_root: bool = False) -> bool:
+        """Note the part, and take its text if `wanted`. Returns whether all was readable."""
         kind = part.content_type
         if kind.startswith("multipart/"):
-            return self._add_children(part.children, wanted, kind == "multipart/alternative")
+            return self._add_children(part.children, kind == "multipart/alternative")
         if not is_root:
             self.facts.append(b"part:" + _word(kind))
         if name := part.filename:
             word = _word(name)
             self.facts += b"file:" + word, b"extension:" + word.rpartition(b".")[2]
         try:
-            if wanted and kind == SEALED_MESSAGE:
+            if kind == SEALED_MESSAGE:
                 self._add_message(part.content or b"")
             elif wanted and (kind.startswith("text/") or "/" not in kind):
                 self._add_text(in_utf8(part.content or b"", _content_type(part)), "html" in kind)
@@ -79,12 +80,13 @@ class Body:
             return False
         return True
 
-    def _add_children(self, parts: list[PyLazyMimePart], wanted: bool, alternatives: bool) -> bool:
-        """A reader sees only the last alternative, so the others count only if it has no text."""
-        readable, texts_before = bool(parts), len(self.texts)
+    def _add_children(self, parts: list[PyLazyMimePart], alternatives: bool) -> bool:
+        """A reader sees HTML in place of the plain alternative, which spam fills with a decoy."""
+        readable, first_page = bool(parts), len(self.pages)
         for part in reversed(parts) if alternatives else parts:
-            chosen = not alternatives or len(self.texts) == texts_before
-            readable &= self._add_part(part, wanted and chosen)
+            replaceable = alternatives and part.content_type == "text/plain"
+            replaced = replaceable and not all(map(is_blank, self.pages[first_page:]))
+            readable &= self._add_part(part, not replaced)
         return readable
 
     def _add_message(self, message: bytes) -> None:

@@ -7,17 +7,18 @@ import re
 
 from streamlearn.mail import html, text
 from streamlearn.mail.body import MARKUP_BUDGET, Body
+from streamlearn.mail.headers import MAX_LINES
 from streamlearn.mail.links import link_facts
 from streamlearn.mail.text import shown, whole_characters
 
 FIELD_BUDGET = 320  # each of From and Subject
-HEADERS_BUDGET = 3072
 TEXT_BUDGET = 2560
 PARTS_BUDGET = 320
 LINKS_BUDGET = 320
 _NOTES_BUDGET = 160  # every disguise and the longest refusal
+_MAX_HEADERS = 2 * (FIELD_BUDGET + len("subject: \n")) + MAX_LINES
 MAX_EXCERPT = (
-    HEADERS_BUDGET + TEXT_BUDGET + MARKUP_BUDGET + PARTS_BUDGET + LINKS_BUDGET + _NOTES_BUDGET
+    _MAX_HEADERS + TEXT_BUDGET + MARKUP_BUDGET + PARTS_BUDGET + LINKS_BUDGET + _NOTES_BUDGET
 )
 
 _DISGUISES = text.DISGUISES | html.DISGUISES
@@ -31,6 +32,7 @@ _ADDRESS = re.compile(rb"""[^\s<>()",;:@]{1,64}@[^\s<>()",;:@]+""")
 def write_excerpt(sender: bytes, subject: bytes, lines: bytes, body: Body) -> bytes:
     """Put the pieces of a mail together, each within its budget."""
     disguises = body.disguises
+    lines = whole_characters(lines)
     for line, value in ((b"subject: %b\n%b", subject), (b"from: %b\n%b", sender)):
         if len(value) > FIELD_BUDGET or not value.isascii():
             value, saw = shown(value, FIELD_BUDGET)
@@ -38,10 +40,6 @@ def write_excerpt(sender: bytes, subject: bytes, lines: bytes, body: Body) -> by
             disguises |= saw
         if value:
             lines = line % (value, lines)
-    if not lines.isascii():
-        lines = lines.decode(errors="replace").encode()
-    if len(lines) > HEADERS_BUDGET:
-        lines = lines[: lines.rfind(b"\n", 0, HEADERS_BUDGET) + 1]
 
     words, saw = shown(b"\n".join(body.texts), TEXT_BUDGET)
     facts = _DISGUISE_FACTS[disguises | saw]

@@ -116,7 +116,8 @@ def scan_headers(mail: bytes, rules: Table, budget: int) -> tuple[bytes, int, in
                 seen |= 1 << rule
                 if rule <= DISPOSITION:
                     found[rule, 0], found[rule, 1], found[rule, 2] = at, colon, end
-            if rule != FROM and rule != SUBJECT and (essential or budget > 0):
+            # The caller writes the first two. Relays change the third, and no reader sees it.
+            if rule not in (FROM, SUBJECT, ENCODING) and (essential or budget > 0):
                 room = MAX_SIGNATURE if rule == SIGNATURE else MAX_VALUE
                 written = _write_name(raw, at, colon, lines, n)
                 written = _write_value(raw, colon, end, room, lines, written)

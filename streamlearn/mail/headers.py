@@ -42,6 +42,10 @@ _RULES = name_table(
     | dict.fromkeys(f"{_MAILBOX} {_VERDICTS} {_OPAQUE}".split(), scan.DROPPED)
 )
 assert len(_ALWAYS_KEPT) < scan.MAX_RULE
+# The last line within the budget may run past it.
+MAX_LINES = OTHER_HEADERS_BUDGET + sum(
+    len(name) + scan.MAX_VALUE + 3 for name in [*_ALWAYS_KEPT[2:], "x" * scan.MAX_NAME]
+)
 
 _VERDICT_TAGS = re.compile(
     rb"(?:(?:\*{2,9}|[\[{(]) ?(?:(?:possible|probable|suspected) )?(?:spam|junk)\b"

@@ -7,7 +7,7 @@ import numpy as np
 from streamlearn.jit import kernel
 from streamlearn.mail.scanning import Bytes, memchr, step
 
-RETURN, QUOTE, LETTER_F, LETTER_R = b"\r>Fr"
+NEWLINE, RETURN, QUOTE, LETTER_F, LETTER_R = b"\n\r>Fr"
 BLOCK = 2048
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 
@@ -18,7 +18,7 @@ def as_sent(raw: bytes) -> bytes:
     Every level of quoting goes: writers disagree on whether to quote ">From " again.
     """
     if RETURN in raw:
-        raw = raw.replace(b"\r", b"")
+        raw = raw.replace(b"\r", b"" if NEWLINE in raw else b"\n")
     if _may_be_quoted(raw):
         raw = _QUOTED_FROM.sub(b"\nFrom ", raw)
     return raw.removeprefix(b"\xef\xbb\xbf")

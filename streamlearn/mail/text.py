@@ -90,6 +90,10 @@ def shown(text: bytes, budget: int) -> tuple[bytes, int]:
     return whole_characters(b"%b\n%b" % (head, tail[-tail_budget:])), saw | saw_in_tail
 
 
+def is_blank(text: bytes) -> bool:
+    return not scan.unmask(text, _LETTERS, _TWINS, 1)[0]
+
+
 def _repeats(text: bytes) -> bool:
     """Whether a sample from the middle of `text` is mostly repeats."""
     sample = text[len(text) // 2 :][:SAMPLE]
@@ -97,5 +101,5 @@ def _repeats(text: bytes) -> bool:
 
 
 def whole_characters(text: bytes) -> bytes:
-    """UTF-8 without the characters that a cut has split."""
+    """`text` without the bytes that are not UTF-8, such as a character that a cut has split."""
     return text if text.isascii() else text.decode(errors="ignore").encode()

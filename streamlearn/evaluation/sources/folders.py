@@ -25,7 +25,7 @@ def mail_files(path: Path, apart: Collection[Path] = ()) -> Iterator[str]:
     elif not path.is_dir():
         problem = "is not a file or folder" if path.exists() else "does not exist"
         raise StreamlearnError(f"{path} {problem}")
-    elif (path / "cur").is_dir() or (path / "new").is_dir() and (path / "tmp").is_dir():
+    elif (path / "cur").is_dir() or ((path / "new").is_dir() and (path / "tmp").is_dir()):
         yield from _maildir_files(path, apart)
     else:
         real = path.resolve()

@@ -127,8 +127,9 @@ def _without_header(cells: list[str], columns: Columns) -> dict[str, int] | None
     """The positions in a labelled row: the chosen numbers, or else the first two cells."""
     if not all(choice is None or choice.isdecimal() for choice in (columns.label, columns.text)):
         return None
+    found = []
     for label in [int(columns.label) - 1] if columns.label else [0, 1]:
         text = int(columns.text) - 1 if columns.text else int(label == 0)
         if label != text and {label, text} <= set(range(len(cells))) and is_label(cells[label]):
-            return {"label": label, "body": text}
-    return None
+            found.append({"label": label, "body": text})
+    return found[0] if len(found) == 1 else None

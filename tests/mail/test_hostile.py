@@ -1,0 +1,123 @@
+"""Broken and hostile mail is read all the same."""
+
+import base64
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from streamlearn import SpamFilter
+from streamlearn.mail import read_mail
+from tests.support.corpora import CACHE
+from tests.support.excerpts import sections
+from tests.support.hostile import MIXED, PAST_LIMITS, WITHIN_LIMITS, bounded_by, forwarded, nested
+
+ROOT = Path(__file__).parents[2]
+BASE64 = b"Content-Transfer-Encoding: base64\n\n"
+
+# name: (mail, its text, why it is refused)
+BROKEN = {
+    "empty": (b"", "", None),
+    "empty Message-ID": (b"Message-ID: <>\n\nword", "word", None),
+    "open quote": (b'To: "\n\nword', "word", None),
+    "parameter with no value": (b"Content-Type: text/plain; name*\n\nword", "word", None),
+    "misspelt charset": ("Content-Type: text/plain; charset=uft-8\n\né".encode(), "é", None),
+    "empty charset": (b"Content-Type: text/plain; charset=\n\ncaf\xe9", "café", None),
+    "iso-8859-8-i": (b"Content-Type: text/plain; charset=iso-8859-8-i\n\n\xf9", "ש", None),
+    "codec that is no charset": (b"Content-Type: text/plain; charset=idna\n\na", "a", None),
+    "UTF-8 with no charset": ("Subject: s\n\nПривет".encode(), "Привет", None),
+    "no blank line": (b"Subject: s\nsome words\nmore", "some words\nmore", None),
+    "first line indented": (b" Subject: s\n\nword", "Subject: s\nword", None),
+    "base64 without padding": (BASE64 + b"d29yZA", "d29yZA", "malformed"),
+    "plain text called base64": (BASE64 + b"Buy now, please!", "Buy now, please!", "malformed"),
+    "boundary that never occurs": (MIXED + b"<b>word</b>", "word", "malformed"),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_broken_mail_gives_its_words_and_can_be_learned(name):
+    raw, text, refused = BROKEN[name]
+    mail = read_mail(raw)
+    assert (sections(raw).text, mail.refused, mail.message_id) == (text, refused, None)
+    assert (f"refused:{refused}" in sections(raw).facts) == bool(refused)
+    model = SpamFilter()
+    before = model.serve(raw).served.score
+    model.learn_one(raw, True)
+    assert model.serve(raw).served.score > before
+
+
+def test_one_broken_part_does_not_hide_the_next():
+    raw = MIXED + b"--b\n" + BASE64 + b"a\n--b\n" + BASE64 + base64.encodebytes(b"offer") + b"--b--"
+    assert sections(raw).text.startswith("offer\n")
+
+
+@pytest.mark.parametrize("name", WITHIN_LIMITS)
+def test_costly_mail_within_the_limits_is_parsed(name):
+    raw = WITHIN_LIMITS[name]()
+    sections(raw)
+    assert read_mail(raw).refused is None
+
+
+BOMB = nested(2000)
+HIDDEN_FORWARD = forwarded(BOMB)
+
+
+@pytest.mark.parametrize(
+    ("raw", "reason"),
+    [
+        (nested(33), "too-many-parts"),
+        (MIXED + b"--b\n\nx\n" * 501, "too-many-parts"),
+        (MIXED + b"--b\n" + b"a:\n" * 30_000, "costly-headers"),
+        (MIXED + b"--b\nX:" + b" =?" * 1000, "costly-headers"),
+        (bounded_by([b"-" * 900], b"\nx" + b"-" * 9000), "costly-boundaries"),
+        (HIDDEN_FORWARD, "too-many-parts"),
+        (HIDDEN_FORWARD.replace(b"message/rfc822", b"\n MESSAGE/RFC822"), "too-many-parts"),
+        (
+            HIDDEN_FORWARD.replace(b"message/rfc822", b"=?utf-8?q?message/rfc=3822?="),
+            "encoded-type",
+        ),
+        (
+            b"Content-Type: multipart/mixed; boundary*=''b%0A%0Ac\n\n--b\n\nc\n" + HIDDEN_FORWARD,
+            "encoded-type",
+        ),
+        (forwarded(forwarded(forwarded(forwarded(b"\nx")))), "too-many-forwards"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_mail_past_a_limit_says_which(raw, reason):
+    assert read_mail(raw).refused == reason
+
+
+def test_a_digest_s_untyped_parts_are_not_opened_by_the_parser():
+    raw = MIXED.replace(b"mixed", b"digest") + b"--b\n" + BASE64 + base64.encodebytes(BOMB)
+    assert read_mail(raw).refused is None
+    assert sections(raw).text.startswith("Content-Type: multipart/mixed")
+
+
+def test_text_that_only_resembles_costly_headers_is_not_refused():
+    raw = MIXED + b"--b\n\n" + b"Content-Type: multipart/mixed =? a: b\n" * 3000
+    assert read_mail(raw).refused is None
+
+
+def run(code, **environment):
+    """In a process of its own: the failure sought is a crash."""
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()[-3000:]
+    return done.stdout.decode().split()
+
+
+def test_mail_past_the_limits_gets_a_verdict_and_the_process_lives():
+    verdicts = run(
+        "from streamlearn import SpamFilter\n"
+        "from tests.support.hostile import PAST_LIMITS\n"
+        "for build in PAST_LIMITS.values(): print(SpamFilter().serve(build()).served.verdict)"
+    )
+    assert verdicts == ["unsure"] * len(PAST_LIMITS)
+
+
+def test_the_scanners_stay_in_bounds():
+    code = "from tests.support.fuzz import fuzz; print(fuzz(10_000))"
+    assert run(code, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(CACHE / "checked")) == ["10000"]
