@@ -147,13 +147,12 @@ class Cluster:
                 bootstrap_servers=[server.strip() for server in self.bootstrap_servers.split(",")],
                 client_id=self.instance,
                 bootstrap_timeout_ms=CONNECT_SECONDS * 1000,
-                reconnect_backoff_max_ms=1000,
                 security_protocol=self.security_protocol,
                 ssl_context=self._tls,
                 sasl_mechanism=self.sasl_mechanism if self.sasl_username else None,
                 sasl_plain_username=self.sasl_username,
                 sasl_plain_password=self.sasl_password,
-                **settings,
+                **{"reconnect_backoff_max_ms": 1000} | settings,
             )
         except KafkaTimeoutError:
             raise Unreachable(f"cannot reach Kafka at {self.bootstrap_servers}: {causes}") from None

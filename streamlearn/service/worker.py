@@ -120,6 +120,7 @@ class Worker:
                 if keeper.diverged:
                     return self._reload()
                 if time.monotonic() > chores_at:
+                    transactions.check()
                     self._do_chores(inputs, reader, notes)
                     chores_at = time.monotonic() + CHORE_SECONDS
             was_keeper = inputs.is_keeper

@@ -1,8 +1,9 @@
 """What a worker writes to Kafka: batches in transactions, and notes to the other workers."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -14,10 +15,15 @@ from streamlearn.pipeline.journal import Entry
 from streamlearn.pipeline.score import Output
 from streamlearn.service.cluster import Cluster
 from streamlearn.service.inputs import Batch
+from streamlearn.service.markers import Markers
 
 Result = TypeVar("Result")
 
-GIVE_UP_SECONDS = 15  # after the transaction's own timeout
+GRACE_SECONDS = 3  # after the transaction's own timeout
+SEND_SECONDS = 20
+CHECK_SECONDS = 10
+QUICKEST_RESTART_SECONDS = 1
+NEVER_MS = 10**9
 _PATIENCE: dict[str, Any] = {"request_timeout_ms": 10_000, "delivery_timeout_ms": 15_000}
 
 
@@ -35,6 +41,14 @@ def in_background(work: Callable[[], Result]) -> Future[Result]:
     return future
 
 
+def _within(seconds: float, work: Callable[[], Result]) -> Result:
+    """kafka-python's transaction and admin calls would wait for a lost broker without end."""
+    try:
+        return in_background(work).result(seconds)
+    except TimeoutError:
+        raise KafkaTimeoutError(f"Kafka gave no answer in {seconds:g} s") from None
+
+
 def _discard(producer: Any) -> None:
     # Closing waits for unsent records, which fail at their delivery timeout at the latest.
     with suppress(TimeoutError, KafkaError):
@@ -42,33 +56,50 @@ def _discard(producer: Any) -> None:
 
 
 class Transactions:
+    """After any error, discard this object and the consumer."""
+
     def __init__(self, cluster: Cluster, worker_name: str, timeout: float) -> None:
         self._cluster = cluster
-        self._deadline = timeout + GIVE_UP_SECONDS
-        self._producer = cluster.producer(
-            transactional_id=f"{cluster.instance}.{worker_name}",
-            transaction_timeout_ms=int(timeout * 1000),
-            linger_ms=1000,  # a batch is sent by its flush
-            retry_backoff_ms=5,  # a transaction often begins before the last has quite ended
-            **_PATIENCE,
-        )
+        self._deadline = timeout + GRACE_SECONDS
+        name = f"{cluster.instance}.{worker_name}"
+        with ExitStack() as clients:
+            self._markers = clients.enter_context(closing(Markers(cluster, name)))
+            self._producer = cluster.producer(
+                transactional_id=name,
+                transaction_timeout_ms=int(timeout * 1000),
+                linger_ms=1000,  # a batch is sent by its flush
+                retry_backoff_ms=5,  # a transaction often begins before the last has quite ended
+                # It must not carry on past a broker's restart, which can leave markers missing.
+                reconnect_backoff_ms=NEVER_MS,
+                reconnect_backoff_max_ms=NEVER_MS,
+                **_PATIENCE,
+            )
+            clients.callback(_discard, self._producer)
+            self.close = clients.pop_all().close
+        self._settled_at = self._committed_at = time.monotonic()
 
     def start(self) -> None:
         """End whatever an earlier producer of this name left open, and fence that producer."""
+        _within(SEND_SECONDS, self._markers.settle)  # now, while Kafka still knows the outcome
         self._producer.init_transactions()
+        _within(SEND_SECONDS, self._markers.settle)
         self._verdict_partitions = len(self._producer.partitions_for(self._cluster.verdicts_topic))
         self._producer.partitions_for(self._cluster.journal)
 
-    def close(self) -> None:
-        _discard(self._producer)
-
     def commit(self, batch: Batch, output: Output) -> None:
-        """Write all or nothing. After an error, discard this object and the consumer."""
-        try:
-            # kafka-python's transaction calls would wait for a lost broker without end.
-            in_background(lambda: self._transact(batch, output)).result(self._deadline)
-        except TimeoutError:
-            raise KafkaTimeoutError("a transaction did not end") from None
+        """Write all or nothing."""
+        self.check()
+        _within(self._deadline, lambda: self._transact(batch, output))
+        self._committed_at = time.monotonic()
+
+    def check(self) -> None:
+        """Look for missing markers: after a pause that a restart could hide in, and now and then."""
+        now = time.monotonic()
+        paused = self._settled_at < self._committed_at < now - QUICKEST_RESTART_SECONDS
+        if paused or now - self._settled_at > CHECK_SECONDS:
+            if _within(self._deadline, self._markers.settle):
+                raise KafkaError("a transaction had to be finished")
+            self._settled_at = now
 
     def _transact(self, batch: Batch, output: Output) -> None:
         producer, cluster, send = self._producer, self._cluster, self._producer.send
@@ -90,7 +121,7 @@ class Transactions:
         producer.flush()
         for future in sent:
             if not future.succeeded():
-                future.get(GIVE_UP_SECONDS)
+                future.get(SEND_SECONDS)
         # 5. Verdicts, journal entries and offsets now count, together.
         producer.commit_transaction()
 
@@ -115,7 +146,7 @@ class Notes:
 
     def send_and_wait(self, entry: Entry) -> int:
         """Gives the entry's offset."""
-        return int(self.send(entry).get(GIVE_UP_SECONDS + 5).offset)
+        return int(self.send(entry).get(SEND_SECONDS).offset)
 
     def _fail(self, error: BaseException) -> None:
         self._error = error

@@ -11,11 +11,14 @@ from kafka.errors import KafkaError
 from streamlearn.pipeline.score import Output
 from streamlearn.service.inputs import Inputs
 from streamlearn.service.pacing import Pacer
+from streamlearn.service.topics import create_all_topics
 from streamlearn.service.writer import Transactions
 from tests.support.broker import wait_until
 from tests.support.fault_run import check, fault_run
 from tests.support.service import Service
 from tests.support.traffic import email_records, generated, label_records, send_labelled
+
+MARKER_BYTES = 78
 
 
 def polled_batch(inputs):
@@ -76,3 +79,36 @@ def test_the_broker_hangs_in_mid_batch_and_then_dies(new_broker, tmp_path):
         broker.kill()
         broker.start()
         assert check(service, [worker], 20_000)["labels"] == 20_000
+
+
+def test_a_commit_whose_markers_the_broker_skipped_is_finished(new_broker, tmp_path):
+    """A crash does this only now and then, so the markers are cut from the broker's files."""
+    with new_broker() as broker, Service(broker.address, tmp_path) as service:
+        cluster = service.cluster
+        create_all_topics(cluster)
+        service.send("emails", [("m", b"Subject: Once\n\nand only once")], partition=0)
+        with (
+            closing(Transactions(cluster, "gone", 10)) as transactions,
+            closing(Inputs(cluster, Pacer(), {})) as inputs,
+        ):
+            transactions.start()
+            batch = polled_batch(inputs)
+            verdicts = [(partition, b"m", b'{"id": "m"}') for partition in (0, 1)]
+            transactions.commit(batch, Output(verdicts, entries=batch.entries))
+            time.sleep(1.5)
+            transactions.check()  # returns once the broker has written every marker
+            broker.kill()
+        for partition in (
+            f"{cluster.journal}-0",
+            f"{cluster.verdicts_topic}-1",
+            "__consumer_offsets-*",
+        ):
+            for segment in broker.folder.glob(f"data/{partition}/*.log"):
+                segment.write_bytes(segment.read_bytes()[:-MARKER_BYTES])
+        broker.start()
+
+        worker = service.worker().ready()
+        service.send("emails", [("next", b"Subject: Next\n\nmail")], partition=0)
+        worker.counted(1)
+        assert worker.log.count("finishing it") == 3
+        assert Counter(verdict["id"] for verdict in service.verdicts()) == {"m": 2, "next": 1}

@@ -30,7 +30,8 @@ def files(tmp_path_factory):
 @pytest.fixture(scope="module")
 def broker(new_broker, files):
     scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
-    plain = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_filter="{PASSWORD}";'
+    module = "org.apache.kafka.common.security.plain.PlainLoginModule"
+    plain = f'{module} required user_filter="{PASSWORD}";'
     settings = {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": files / "server.pem",
