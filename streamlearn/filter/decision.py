@@ -2,8 +2,17 @@
 
 import msgspec
 
-SOME_HAM, AMPLE_HAM = 10, 200
+from streamlearn.learner import require
+
+SOME_HAM, AMPLE_HAM = 3, 200
 BEYOND_DOUBT = 0.9997
+
+
+def check_thresholds(ham: float, spam: float) -> None:
+    require(
+        0 <= ham <= spam <= 1,
+        f"the ham threshold ({ham}) and the spam threshold ({spam}) must rise, from 0 to 1",
+    )
 
 
 class Experience(msgspec.Struct):

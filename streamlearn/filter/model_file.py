@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from streamlearn.errors import StreamlearnError
+from streamlearn.filter.decision import check_thresholds
 from streamlearn.filter.panel import FEATURE_VERSION
 
 MAGIC = b"streamlearn\0"
@@ -34,11 +35,14 @@ class Settings(msgspec.Struct):
     ham_threshold: float
     experts: tuple[str, ...]  # the order of the aggregator's weights
 
+    def __post_init__(self) -> None:
+        check_thresholds(self.ham_threshold, self.spam_threshold)
+
 
 class _Header(msgspec.Struct):
     feature_version: int
     settings: Settings
-    arrays: dict[str, tuple[Literal["<f4", "<f8", "<u4", "<i8"], tuple[int, ...]]]
+    arrays: dict[str, tuple[Literal["<f4", "<f8", "<i8"], tuple[int, ...]]]
 
 
 def encode(settings: Settings, arrays: Mapping[str, NDArray[Any]]) -> bytes:
@@ -104,8 +108,7 @@ def write(path: Path, data: bytes) -> None:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            if path.exists():
-                fresh.chmod(path.stat().st_mode)
+            fresh.chmod(path.stat().st_mode if path.exists() else 0o600)  # it derives from mail
             fresh.replace(path)
     except OSError as error:
         raise ModelFileError(error.strerror) from None

@@ -21,9 +21,10 @@ class LabelNoise(msgspec.Struct):
 
     def trust(self, chance: float) -> float:
         """How likely a label is to be true, if the filter gave it this chance."""
-        share = self.contradictions / (self.sure + 100)
+        # A few contradictions are the filter's own mistakes.
+        share = (self.contradictions - 2) / (self.sure + 100) - 0.005
         # Over a third is not noise: the mail has changed, or only mistakes are being reported.
-        doubt = 8 * (share - 0.005) * (1 - 3 * share)
+        doubt = 8 * share * (1 - 3 * share)
         if doubt <= 0:
             return 1.0
         return max(LEAST_TRUST, chance / (chance + (1 - chance) * doubt))

@@ -1,44 +1,30 @@
-"""The built-in experts, which share one table of hashed features."""
+"""The built-in experts: how they vote, and what a label teaches them."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from streamlearn.agnostic import BlocklistLearner
-from streamlearn.filter import kernels
 from streamlearn.filter.decision import Experience
-from streamlearn.filter.kernels import HAM, LOGISTIC, PERCEPTRON, SPAM, SQUARES, WINNOW, Floats
+from streamlearn.filter.kernels import HAM, SPAM
 from streamlearn.filter.noise import LabelNoise
+from streamlearn.filter.runs import Runs
+from streamlearn.filter.table import Reading, Table
 from streamlearn.learner import require
-from streamlearn.linear.kernels import adapt, add, multiply, sigmoid
+from streamlearn.linear.kernels import sigmoid
 from streamlearn.mail import sender
-from streamlearn.mail.hashing import ROWS, Rows, hashed
 
 FEATURE_VERSION = 1  # raise it whenever the same lessons would give another model
 NAMES = ("combined", "logistic", "bayes", "perceptron", "winnow", "blocklist")
 
-ENOUGH = 5.0  # mail that is right by this margin teaches nothing: faster, and more accurate too
-RATE, EPSILON = np.float32(0.43), np.float32(1e-3)  # single precision halves a step's time
-WINNOW_FACTOR = 1.2
-BLOCKLIST_RATE = 12.0  # one or two spam put a sender on the list
 SHARPNESS = 1.5  # the log odds of spam for each unit of margin
-WARM_UP = 10  # lessons of each class before the filter may doubt a label
+ENOUGH = 5.0  # mail that is right by this margin teaches nothing: faster, and more accurate too
+HARMLESS_STEP = 0.25  # the least share of a step for a feature never seen in the other class
+BLOCKLIST_RATE = 25.0  # one spam lists a sender, among the first 250,000 of them
 MAX_CORRECTION_STEPS = 50
-
-
-class _Reading(msgspec.Struct, frozen=True, gc=False):
-    """A mail as the table now sees it."""
-
-    excerpt: bytes
-    rows: Rows
-    values: Floats
-    margins: kernels.Margins
-    combined: float  # the logistic learner is trained on this, so it learns what Bayes gets wrong
-    sender: int | None
 
 
 class Panel:
@@ -46,116 +32,98 @@ class Panel:
 
     def __init__(self) -> None:
         self.experience = Experience()
-        self._table = np.zeros((ROWS, kernels.COLUMNS), np.float32)
-        self._table[:, WINNOW] = 1
-        self._counted = [0.0, 0.0]  # ham and spam in the table's counts
+        self._table = Table()
         self._noise = LabelNoise()
+        self._runs = Runs()
         self._blocklist = BlocklistLearner(eta=BLOCKLIST_RATE)
-        self._last: _Reading | None = None  # a label often follows its mail at once
 
     def judge(self, excerpt: bytes) -> tuple[float, int]:
         """The chance of spam, and the experts' votes as a bit mask in the order of `NAMES`."""
-        mail = self._read(excerpt)
-        logistic, bayes, perceptron, winnow = mail.margins
+        mail, address, blocklist = self._table.read(excerpt), sender(excerpt), self._blocklist
         score = sigmoid(SHARPNESS * mail.combined)
-        blocked = mail.sender is not None and self._blocklist.log_odds(mail.sender) > 0
-        votes = (score > 0.5) | (logistic > 0) << 1 | (bayes > 0) << 2 | (perceptron > 0) << 3
-        return score, votes | (winnow > 0) << 4 | blocked << 5
+        return score, (
+            (score > 0.5)
+            | (mail.logistic > 0) << 1
+            | (mail.bayes > 0) << 2
+            | (mail.perceptron > 0) << 3
+            | (mail.winnow > 0) << 4
+            | (bool(address) and blocklist.log_odds(blocklist.key(address)) > 0) << 5
+        )
 
     def log_odds(self, excerpt: bytes) -> float:
-        return SHARPNESS * self._read(excerpt).combined
+        return SHARPNESS * self._table.read(excerpt).combined
 
     def teach(self, excerpt: bytes, y: bool | None, previous: bool | None) -> None:
-        mail, experience = self._read(excerpt), self.experience
-        experience.note(y, previous)
-        if mail.sender is not None:
-            self._blocklist.teach(mail.sender, y, previous)
+        self.experience.note(y, previous)
+        if address := sender(excerpt):
+            self._blocklist.teach(self._blocklist.key(address), y, previous)
         if previous is not None:
             self._retract(excerpt, previous)
-            if y is not None:
-                self._learn(self._read(excerpt), y, may_doubt=False)
-                self._insist(excerpt, y)
-        elif y is not None:
-            self._learn(mail, y, may_doubt=min(experience.ham, experience.spam) > WARM_UP)
+        if y is not None:
+            mail = self._table.read(excerpt)
+            self._table.mend_mistakes(mail, y)
+            if previous is None:
+                self._learn(mail, y)
+            else:
+                self._insist(mail, y)
 
-    def _learn(self, mail: _Reading, y: bool, may_doubt: bool) -> None:
-        sign = 1.0 if y else -1.0
-        _, _, perceptron, winnow = mail.margins
-        if sign * perceptron <= 0:
-            add(self._column(PERCEPTRON), mail.rows, mail.values, sign)
-        if (winnow > 0) != y:
-            factor = WINNOW_FACTOR if y else 1 / WINNOW_FACTOR
-            multiply(self._column(WINNOW), mail.rows, mail.values, factor)
-        agreement = sign * mail.combined
+    def _learn(self, mail: Reading, y: bool) -> None:
+        ham, spam, runs = self.experience.ham, self.experience.spam, self._runs
+        agreement = mail.combined if y else -mail.combined
+        runs.hear(y, ham if y else spam)
         if agreement < ENOUGH:
-            chance = sigmoid(agreement)
-            trust = self._noise.trust(chance) if may_doubt else 1.0
-            self._count(mail, y, trust)
-            self._step(mail, sign * (1 - chance) * trust)
-        if may_doubt:
-            self._noise.note(agreement)
+            chance, leeway = sigmoid(agreement), runs.leeway(y)
+            trust = self._noise.trust(chance)
+            runs.push(y, 1 - chance, trust)
+            self._table.count(mail, y, trust * leeway if runs.established(y) else trust)
+            self._step(mail, y, (1 - chance) * trust, leeway)
+        elif not runs.established(y):  # it is too early to tell which mail is easy
+            self._table.count(mail, y, 1.0)
+        self._noise.note(agreement)
+
+    def _step(self, mail: Reading, y: bool, error: float, leeway: float) -> None:
+        values = mail.values
+        if leeway < HARMLESS_STEP and self._runs.established(y):
+            # Even if only spam is ever reported, a new campaign has to be learned.
+            harmless = self._table.counts(mail, not y) == 0
+            values = values * np.where(harmless, HARMLESS_STEP, leeway).astype(np.float32)
+            leeway = 1.0
+        self._table.step(mail.rows, values, leeway * (error if y else -error))
 
     def _retract(self, excerpt: bytes, y: bool) -> None:
         """Undo a lesson as nearly as can be done without a record of what it changed."""
-        mail = self._read(excerpt)
+        table = self._table
+        mail = table.read(excerpt)
         # If the mail was never counted, one of its features almost surely was not either.
-        counted = min(
-            1.0, self._counted[y], float(self._table[mail.rows, SPAM if y else HAM].min())
-        )
+        counted = min(1.0, table.counted[y], float(table.counts(mail, y).min()))
         if counted > 0:
-            self._count(mail, y, -counted)
-            mail = self._read(excerpt)
-            self._step(mail, counted * (sigmoid(mail.combined) - y))
+            table.count(mail, y, -counted)
+            mail = table.read(excerpt)
+            table.step(mail.rows, mail.values, counted * (sigmoid(mail.combined) - y))
 
-    def _insist(self, excerpt: bytes, y: bool) -> None:
+    def _insist(self, mail: Reading, y: bool) -> None:
         """Someone has looked twice, so see to it that this mail ends on their side."""
+        self._table.count(mail, y, 1.0)
         for _ in range(MAX_CORRECTION_STEPS):
-            mail = self._read(excerpt)
+            mail = self._table.read(mail.excerpt)
             error = y - sigmoid(mail.combined)
-            if abs(error) < 0.4:
+            if abs(error) < 0.25:
                 return
-            self._step(mail, error)
-
-    def _count(self, mail: _Reading, y: bool, amount: float) -> None:
-        add(
-            self._column(SPAM if y else HAM), mail.rows, np.ones(len(mail.rows), np.float32), amount
-        )
-        self._counted[y] += amount
-
-    def _step(self, mail: _Reading, error: float) -> None:
-        weights, squares = self._column(LOGISTIC), self._column(SQUARES)
-        adapt(weights, squares, mail.rows, mail.values, np.float32(error), RATE, EPSILON)
-
-    def _column(self, column: int) -> Floats:
-        """A column to write to, which makes the last reading stale."""
-        self._last = None
-        return self._table[:, column]
-
-    def _read(self, excerpt: bytes) -> _Reading:
-        last = self._last
-        if last is not None and last.excerpt == excerpt:
-            return last
-        rows, ends = hashed(excerpt)
-        values = np.empty(len(rows), np.float32)
-        ham, spam = self._counted
-        margins = kernels.weigh(self._table, rows, ends, (ham + 0.5) / (spam + 0.5), values)
-        address = sender(excerpt)
-        key = self._blocklist.key(address) if address else None
-        self._last = last = _Reading(excerpt, rows, values, margins, margins[0] + margins[1], key)
-        return last
+            self._table.step(mail.rows, mail.values, error)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """All that was learned. The arrays are not copies."""
+        """All that was learned. The table is not a copy."""
         return {
-            "table": self._table,
+            "table": self._table.cells,
+            "counted": np.array(self._table.counted),
             "experience": np.array(astuple(self.experience), np.int64),
-            "counted": np.array(self._counted),
             "noise": np.array(astuple(self._noise)),
+            "runs": self._runs.state,
             "blocklist": self._blocklist.state,
         }
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Take over saved arrays. Kernels check no bounds, so everything is checked here."""
+        """Give a new panel saved arrays. Kernels check no bounds, so all is checked here."""
         for name, own in self.arrays().items():
             saved = arrays[name]
             require(saved.dtype == own.dtype, f"its {name} has the wrong type")
@@ -165,9 +133,8 @@ class Panel:
                 require(least <= saved.min() and saved.max() < 1e15, f"its {name} is out of range")
         table = arrays["table"]
         require(min(table[:, HAM].min(), table[:, SPAM].min()) >= 0, "its counts are negative")
-        self._table[:] = table
-        self._noise = LabelNoise(*arrays["noise"].tolist())
+        self._table.cells[:], self._table.counted = table, arrays["counted"].tolist()
         self.experience = Experience(*arrays["experience"].tolist())
-        self._counted = arrays["counted"].tolist()
+        self._noise = LabelNoise(*arrays["noise"].tolist())
+        self._runs.state = arrays["runs"]
         self._blocklist.state = arrays["blocklist"]
-        self._last = None

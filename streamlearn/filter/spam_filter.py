@@ -11,6 +11,7 @@ from xxhash import xxh3_128
 
 from streamlearn.experts import Aggregator
 from streamlearn.filter import model_file
+from streamlearn.filter.decision import check_thresholds
 from streamlearn.filter.explain import Clue, clues, described
 from streamlearn.filter.guests import Guests
 from streamlearn.filter.model_file import ModelFileError, Settings
@@ -58,11 +59,7 @@ class SpamFilter(base.Classifier):
         experts: Mapping[str, Any] | None = None,
         shadows: Mapping[str, Any] | None = None,
     ) -> None:
-        require(
-            0 <= ham_threshold <= spam_threshold <= 1,
-            f"the ham threshold ({ham_threshold}) and then the spam threshold ({spam_threshold}) "
-            "must lie in that order from 0 to 1",
-        )
+        check_thresholds(ham_threshold, spam_threshold)
         self.spam_threshold = spam_threshold
         self.ham_threshold = ham_threshold
         self.experts = experts
@@ -173,8 +170,10 @@ class SpamFilter(base.Classifier):
         """Write the model in one step. A file that this release cannot read is left alone."""
         path = Path(path)
         try:
+            if path.exists() and not path.is_file():
+                raise ModelFileError("it is not an ordinary file")
             if path.exists() and (old := model_file.read(path)):
-                model_file.decode(old)
+                SpamFilter.from_bytes(old)
             model_file.write(path, self.to_bytes())
         except ModelFileError as error:
             raise ModelFileError(f"{path} was not written: {error}") from None

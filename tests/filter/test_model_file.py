@@ -1,0 +1,157 @@
+"""Saving and loading, and files that cannot be loaded."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import zstandard
+from xxhash import xxh3_64_intdigest
+
+from streamlearn import SpamFilter, StreamlearnError
+from streamlearn.filter import model_file
+from streamlearn.linear import Perceptron
+
+FORMATS = Path(__file__).parents[1] / "formats"
+GO_ON = """
+import json, sys
+from streamlearn import SpamFilter
+from streamlearn.mail import Mail
+model, scores = SpamFilter.load(sys.argv[1]), []
+for excerpt, y in json.load(sys.stdin):
+    receipt = model.serve(Mail(excerpt.encode(), None, 0, None))
+    model.learn(receipt, y)
+    scores.append([receipt.served.score, receipt.served.spam_weight])
+print(json.dumps([scores, model.digest()]))
+"""
+
+
+@pytest.fixture(scope="module")
+def saved():
+    return (FORMATS / "model-1.slm").read_bytes()
+
+
+def sealed(content, version=model_file.FORMAT_VERSION):
+    body = zstandard.compress(content, 1)
+    checksum = xxh3_64_intdigest(body).to_bytes(8, "little")
+    return model_file.MAGIC + version.to_bytes(4, "little") + checksum + body
+
+
+def edited(saved, old, new):
+    return sealed(zstandard.decompress(saved[24:]).replace(old, new, 1))
+
+
+def with_array(saved, name, change):
+    settings, arrays = model_file.decode(saved)
+    return model_file.encode(settings, arrays | {name: change(arrays[name])})
+
+
+def test_a_new_process_on_another_cpu_goes_on_like_an_unbroken_run(
+    trained, stream, tmp_path, monkeypatch
+):
+    lessons = [(mail, y != (i % 20 == 0)) for i, (mail, y) in enumerate(stream[1000:1600])]
+    for mail, y in lessons[:300]:
+        trained.learn_one(mail, y)
+    trained.save(tmp_path / "model")
+    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")  # no vectors, no fused multiply-add
+    other = subprocess.run(
+        [sys.executable, "-c", GO_ON, tmp_path / "model"],
+        input=json.dumps([(mail.excerpt.decode(), y) for mail, y in lessons[300:]]).encode(),
+        capture_output=True,
+        check=True,
+    )
+    scores = []
+    for mail, y in lessons[300:]:
+        receipt = trained.serve(mail)
+        trained.learn(receipt, y)
+        scores.append([receipt.served.score, receipt.served.spam_weight])
+    assert json.loads(other.stdout) == [scores, trained.digest()]
+
+
+def test_the_stored_sample_opens_and_its_lessons_still_give_it(saved):
+    """If this fails, raise FEATURE_VERSION or FORMAT_VERSION and store a new sample."""
+    stored, fresh = SpamFilter.from_bytes(saved), SpamFilter()
+    for line in (FORMATS / "model-1-lessons.jsonl").read_text().splitlines():
+        lesson = json.loads(line)
+        fresh.learn_one(lesson["raw"], lesson["spam"])
+    assert stored.digest() == fresh.digest()
+    assert stored.predict_one(lesson["raw"]) == lesson["spam"]
+
+
+def test_thresholds_are_saved_and_can_be_overridden():
+    data = SpamFilter(spam_threshold=0.8, ham_threshold=0.1).to_bytes()
+    model = SpamFilter.from_bytes(data, ham_threshold=0.3)
+    assert (model.spam_threshold, model.ham_threshold) == (0.8, 0.3)
+
+
+def test_the_aggregator_starts_afresh_when_the_experts_change(saved):
+    assert SpamFilter.from_bytes(saved).aggregator.losses.any()
+    assert not SpamFilter.from_bytes(saved, experts={"new": Perceptron()}).aggregator.losses.any()
+
+
+UNREADABLE = {
+    "not a streamlearn model": lambda saved: b"From: someone\n\nA mail, not a model at all.\n",
+    "cut short": lambda saved: saved[:-1],
+    "checksum": lambda saved: saved[:99] + bytes([saved[99] ^ 1]) + saved[100:],
+    "format 2.*upgrade": lambda saved: sealed(b"", version=2),
+    "feature version 9.*upgrade": lambda saved: edited(saved, b'_version":', b'_version":9'),
+    "larger than any model": lambda saved: sealed(bytes(model_file.MAX_BYTES + 1)),
+    "Invalid enum": lambda saved: edited(saved, b"<f4", b"|O"),
+    "buffer is smaller": lambda saved: edited(saved, b"1048576", b"99999999999"),
+    "no array 'noise'": lambda saved: edited(saved, b'"noise"', b'"other"'),
+    "table has the wrong size": lambda saved: with_array(saved, "table", lambda a: a[:10]),
+    "table is out of range": lambda saved: with_array(saved, "table", lambda a: a * np.nan),
+    "counts are negative": lambda saved: with_array(saved, "table", np.negative),
+    "blocklist": lambda saved: with_array(saved, "blocklist", lambda a: a[:-1]),
+    "aggregator": lambda saved: with_array(saved, "aggregator", lambda a: a[:-1]),
+    "threshold": lambda saved: edited(saved, b'"ham_threshold":0', b'"ham_threshold":7'),
+}
+
+
+@pytest.mark.parametrize("cause", UNREADABLE)
+def test_a_file_that_cannot_be_read_is_named_and_never_overwritten(saved, tmp_path, cause):
+    path, data = tmp_path / "my.model", UNREADABLE[cause](saved)
+    path.write_bytes(data)
+    for action in SpamFilter.load, SpamFilter().save:
+        with pytest.raises(StreamlearnError, match=rf"my\.model.*{cause}"):
+            action(path)
+    assert path.read_bytes() == data
+
+
+def test_a_failed_save_leaves_the_old_model_and_no_litter(saved, tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "model").write_bytes(saved)
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(StreamlearnError, match="not written: No space left"):
+        SpamFilter().save(tmp_path / "model")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [saved]
+
+
+def test_a_new_file_is_private_and_a_replaced_one_keeps_its_mode_and_links(tmp_path):
+    path, link, model = tmp_path / "model", tmp_path / "link", SpamFilter()
+    model.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    path.chmod(0o640)
+    link.symlink_to(path)
+    model.learn_one(b"", True)
+    model.save(link)
+    assert path.stat().st_mode & 0o777 == 0o640
+    assert SpamFilter.load(path).digest() == model.digest()
+
+
+def test_only_an_ordinary_file_is_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(StreamlearnError, match="not an ordinary file"):
+        SpamFilter().save(tmp_path / "pipe")
+
+
+def test_a_missing_file_or_folder_is_one_clear_error(tmp_path):
+    with pytest.raises(StreamlearnError, match="absent: No such file"):
+        SpamFilter.load(tmp_path / "absent")
+    with pytest.raises(StreamlearnError, match="not written: No such file"):
+        SpamFilter().save(tmp_path / "absent" / "model")

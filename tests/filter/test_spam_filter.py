@@ -1,0 +1,157 @@
+"""The filter's interface: verdicts, receipts, explanations and added models."""
+
+import copy
+import email
+import math
+
+import pytest
+from river import compose, feature_extraction, linear_model, naive_bayes
+
+from streamlearn import MailFeatures, SpamFilter, StreamlearnError
+from streamlearn.linear import Perceptron
+
+
+class Fixed:
+    """A guest with one answer, which records its lessons."""
+
+    def __init__(self, answer):
+        self.answer, self.lessons = answer, []
+
+    def predict(self, excerpts):
+        return [self.answer for _ in excerpts]
+
+    def teach(self, excerpt, y):
+        self.lessons.append(y)
+
+
+def test_the_thresholds_divide_the_verdicts(trained, stream):
+    served = trained.serve_many([mail.excerpt for mail, _ in stream[1000:]])
+    assert {one.verdict for one in served} == {"spam", "ham", "unsure"}
+    for one in served:
+        assert (one.verdict == "spam") == (one.score > trained.spam_threshold)
+        assert (one.verdict == "ham") == (one.score <= trained.ham_threshold)
+        assert (one.verdict == "unsure") == (one.reason is not None)
+    assert served[:50] == [trained.serve(mail).served for mail, _ in stream[1000:1050]]
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"spam_threshold": 0.1},
+        {"spam_threshold": math.nan},
+        {"ham_threshold": -1},
+        {"experts": {"winnow": Perceptron()}},
+        {"experts": {"a": Perceptron()}, "shadows": {"a": Perceptron()}},
+        {"experts": {"a": MailFeatures()}},
+        {"shadows": {str(i): Fixed(0) for i in range(27)}},
+    ],
+)
+def test_bad_parameters_are_refused(params):
+    with pytest.raises(StreamlearnError):
+        SpamFilter(**params)
+
+
+@pytest.mark.parametrize("label", ["ham", -1, None])
+def test_a_bad_label_is_refused_and_teaches_nothing(label):
+    model = SpamFilter()
+    with pytest.raises(StreamlearnError, match="a label must be"):
+        model.learn_one(b"Subject: hello\n\n", label)
+    assert model.untrained == "no mail learned yet"
+
+
+def test_every_form_of_a_mail_has_the_same_score(trained):
+    raw = "From: a@example.com\nSubject: Your prize\n\nClaim it now\n"
+    forms = raw, raw.encode(), email.message_from_string(raw), {"raw": raw}
+    assert len({trained.predict_proba_one(form)[True] for form in forms}) == 1
+
+
+def test_a_dict_changed_after_its_prediction_is_learned_as_it_now_is():
+    asked, direct, mail = SpamFilter(), SpamFilter(), {"body": "first"}
+    asked.predict_proba_one(mail)
+    mail["body"] = "second"
+    for model in asked, direct:
+        model.learn_one(mail, True)
+    assert asked.digest() == direct.digest()
+
+
+def test_a_late_label_is_charged_on_what_was_served(stream):
+    model, (mail, y) = SpamFilter(), next(pair for pair in stream if pair[1])
+    receipt = model.serve(mail)
+    model.teach(mail.excerpt, y)
+    model.learn(receipt, y)
+    model.learn(receipt, y)
+    assert model.aggregator.losses.tolist() == [1] * len(model.expert_names)
+    model.learn(receipt, None)
+    assert not model.aggregator.losses.any()
+
+
+def test_a_copy_learns_apart_from_its_original(trained, stream):
+    twin, before = copy.deepcopy(trained), trained.digest()
+    twin.learn_one(stream[1000][0], not stream[1000][1])
+    assert trained.digest() == before != twin.digest()
+
+
+def test_the_explanation_finds_what_was_taught_and_prints_safely():
+    model = SpamFilter()
+    for number in range(5):
+        model.learn_one({"body": f"note {number} jackpot\x9b2J"}, True)
+        model.learn_one({"body": f"note {number} agenda"}, False)
+    mail = {"subject": "hi \x1b[31m", "body": "unheard agenda jackpot\x9b2J note"}
+    clues = sorted(model.explain(mail), key=lambda clue: clue.weight)
+    assert clues[0].text == "agenda"
+    assert clues[-1].text.startswith("jackpot")
+    assert clues[0].weight < 0 < clues[-1].weight
+    assert "header" in {clue.view for clue in clues}
+    text = model.debug_one(mail)
+    assert "agenda" in text
+    assert text.replace("\n", "").isprintable()
+
+
+def test_river_pipelines_and_bare_classifiers_learn_as_guests(stream):
+    words = feature_extraction.BagOfWords(on="body") | naive_bayes.MultinomialNB()
+    hashed = compose.Pipeline(MailFeatures(), Perceptron())
+    model = SpamFilter(
+        experts={"words": words, "bare": linear_model.PAClassifier()}, shadows={"hashed": hashed}
+    )
+    wrong = dict.fromkeys(["words", "bare", "hashed"], 0)
+    for mail, y in stream[:300]:
+        receipt = model.serve(mail)
+        for bit, name in enumerate(wrong, model.expert_names.index("words")):
+            wrong[name] += bool(receipt.served.votes >> bit & 1) != y
+        model.learn(receipt, y)
+    assert model.set_aside == {}
+    assert all(0 < count < 60 for count in wrong.values()), wrong
+    assert model.aggregator.losses[-2:].tolist() == [wrong["words"], wrong["bare"]]
+
+
+def test_an_expert_has_a_say_by_its_weight_and_a_shadow_has_none():
+    shadow = Fixed(1.0)
+    shadowed, advised = SpamFilter(shadows={"s": shadow}), SpamFilter(experts={"e": Fixed(1.0)})
+    assert shadowed.serve(b"").served.score == 0.5
+    assert shadowed.serve(b"").served.spam_weight == 0
+    assert advised.serve(b"").served.score == pytest.approx(0.5 + 0.5 / 7)
+    shadowed.learn_one(b"", True)
+    assert shadow.lessons == [True]
+
+
+class Broken(Fixed):
+    def teach(self, excerpt, y):
+        raise KeyError(excerpt)
+
+
+@pytest.mark.parametrize(
+    ("guest", "why"),
+    [
+        (Broken(0.5), "KeyError while learning"),
+        (Fixed(math.nan), "ValueError while predicting"),
+        (Fixed(2.0), "ValueError while predicting"),
+        (Fixed(None), "TypeError while predicting"),
+    ],
+)
+def test_a_guest_that_fails_is_set_aside_and_the_mail_goes_on(stream, guest, why):
+    model, plain = SpamFilter(experts={"guest": guest}), SpamFilter()
+    for mail, y in stream[:50]:
+        model.learn_one(mail, y)
+        plain.learn_one(mail, y)
+    assert model.set_aside == {"guest": why}
+    assert model.predict_proba_one(stream[50][0]) == plain.predict_proba_one(stream[50][0])
