@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from streamlearn.jit import kernel
-from streamlearn.mail.scanning import Bytes, memchr, step
+from streamlearn.mail.scanning import ZERO, Bytes, memchr, step
 
 MAX_MULTIPARTS = 32  # each level of nesting takes stack, and searches its content again
 MAX_PARTS = 500  # counted as lines that start with "--"
@@ -74,9 +74,7 @@ def _survey(entity: bytes) -> tuple[int, int, int, int, int, int, int]:
     The last value is the end of the last Content-Type that may have to be renamed, or 0.
     """
     raw = np.frombuffer(entity, np.uint8)
-    at = parts = multiparts = header_bytes = word_work = boundary_bytes = encoded = seal = np.int64(
-        0
-    )
+    at = parts = multiparts = header_bytes = word_work = boundary_bytes = encoded = seal = ZERO
     in_headers = True
     while at < len(raw):
         end = _find(raw, at, NEWLINE)
@@ -89,10 +87,10 @@ def _survey(entity: bytes) -> tuple[int, int, int, int, int, int, int]:
             while end + 1 < len(raw) and raw[end + 1] in (SPACE, TAB):
                 end = _find(raw, end + 1, NEWLINE)
             field = raw[at:end]
-            header_bytes += (len(field) + 1) * (_find(field, np.int64(0), COLON) < len(field))
+            header_bytes += (len(field) + 1) * (_find(field, ZERO, COLON) < len(field))
             word_work += _count_pairs(field, EQUALS, QUERY) * len(field)
             is_type = _holds(field[:12], b"content-type")
-            kind = field[: _find(field, np.int64(0), SEMICOLON) * is_type]
+            kind = field[: _find(field, ZERO, SEMICOLON) * is_type]
             encoded += _count_pairs(kind, EQUALS, QUERY)
             if _holds(kind, b"multipart"):
                 multiparts += 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamlearn.jit import kernel
-from streamlearn.mail.scanning import KEY_BASE, KEY_MASK, Bytes, Table, memchr, step
+from streamlearn.mail.scanning import KEY_BASE, KEY_MASK, ZERO, Bytes, Table, memchr, step
 
 # A header's rule. From 1 up, one number a header, whose first copy is kept whatever the budget.
 FROM, SUBJECT, MESSAGE_ID, CONTENT_TYPE, ENCODING, DISPOSITION = range(1, 7)
@@ -93,7 +93,7 @@ def scan_headers(mail: bytes, rules: Table, budget: int) -> tuple[bytes, int, in
     raw = np.frombuffer(mail, np.uint8)
     lines = np.empty(budget + MAX_RULE * (MAX_NAME + MAX_VALUE + 3), np.uint8)
     found = np.zeros((DISPOSITION + 1, 3), np.int64)  # each one's start, colon and end
-    at = n = seen = np.int64(0)
+    at = n = seen = ZERO
     known = in_transit = False
     if (
         len(raw) > 5
@@ -138,7 +138,7 @@ def scan_headers(mail: bytes, rules: Table, budget: int) -> tuple[bytes, int, in
 @kernel
 def _joined(raw: Bytes, found: Table, lines: Bytes, length: int) -> bytes:
     out = np.empty(length + 3 * (MAX_FIELD + MAX_NAME + MAX_MIME_FIELD + 4), np.uint8)
-    n = np.int64(0)
+    n = ZERO
     for rule in range(FROM, CONTENT_TYPE):
         n = _write_value(raw, found[rule, 1], found[rule, 2], MAX_FIELD, out, n)
         out[n - 1] = 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamlearn.jit import kernel
-from streamlearn.mail.scanning import KEY_BASE, KEY_MASK, Bytes, Table, memchr, step
+from streamlearn.mail.scanning import KEY_BASE, KEY_MASK, ZERO, Bytes, Table, memchr, step
 
 # What a tag or an attribute does, as flags. An unknown tag does nothing, as in a browser.
 BREAKS, UNSHOWN, CONTAINS, LINK, STYLE, HIDES = 1, 2, 4, 8, 16, 32
@@ -11,7 +11,7 @@ SHRINKS = 64  # as HIDES, but a child element may undo it
 SAW_SPLIT, SAW_ENTITY, SAW_HIDDEN = 8, 16, 32  # after the flags of the text scan
 
 TAB, NEWLINE, SPACE, BANG, QUOTE, HASH, AMPERSAND, APOSTROPHE = b"\t\n !\"#&'"
-HYPHEN, DOT, SLASH, ZERO, COLON, SEMICOLON, OPEN, EQUALS, CLOSE, QUERY = b"-./0:;<=>?"
+HYPHEN, DOT, SLASH, DIGIT_0, COLON, SEMICOLON, OPEN, EQUALS, CLOSE, QUERY = b"-./0:;<=>?"
 MAX_WORD = 28
 MAX_LINK = 120
 SEEN_SLOTS = 512
@@ -60,7 +60,7 @@ def _read_entity(html: Bytes, start: int, entities: Table) -> tuple[int, int]:
         base = 16 if at + 1 < size and html[at + 1] | 32 == 120 else 10
         at += 1 + (base == 16)
         while at < size:
-            digit = (html[at] | 32) - 87 if _is_letter(html[at]) else html[at] - ZERO
+            digit = (html[at] | 32) - 87 if _is_letter(html[at]) else html[at] - DIGIT_0
             if not 0 <= digit < (base if html[at] > 64 else 10):
                 break
             code = min(code * base + digit, 0x110000)
@@ -140,7 +140,7 @@ def _read_value(html: Bytes, at: int) -> tuple[int, int, int]:
     while at < size and html[at] <= SPACE:
         at += 1
     if at < size and html[at] in (QUOTE, APOSTROPHE):
-        end = _find(html, at + 1, size, np.int64(html[at]))
+        end = _find(html, at + 1, size, html[at])
         return at + 1, end, min(end + 1, size)
     end = at
     while end < size and html[end] > SPACE and html[end] != CLOSE:
@@ -183,6 +183,41 @@ def _next_tag(html: Bytes, at: int) -> int:
     return len(html)
 
 
+@step
+def _read_attributes(
+    html: Bytes,
+    at: int,
+    names: Table,
+    entities: Table,
+    seen: Table,
+    links: Bytes,
+    k: int,
+    markup: Bytes,
+    m: int,
+) -> tuple[int, int, int, int]:
+    """The place after the tag, the new lengths of `links` and `markup`, and HIDES or SHRINKS."""
+    effect = 0
+    while at < len(html) and html[at] != CLOSE:
+        start = at
+        key, name_end = _read_name(html, start)
+        if name_end == start:
+            at += 1
+            continue
+        use = _lookup(names, key)
+        value, value_end, at = _read_value(html, name_end)
+        m = _note(html, start, name_end, key, seen, markup, m)
+        if value < value_end <= start + MAX_WORD:
+            for place in range(value, value_end):
+                key = (key * KEY_BASE + (html[place] | 32)) & KEY_MASK
+            m = _note(html, start, value_end, key, seen, markup, m)
+        if use & LINK:
+            k, _ = _write_text(html, value, min(value_end, value + MAX_LINK), entities, links, k)
+            links[k] = SPACE
+            k += 1
+        effect |= _style_effect(html, value, value_end, names) if use & STYLE else use & HIDES
+    return at + 1, k, m, effect
+
+
 @kernel
 def scan_html(
     source: bytes, names: Table, entities: Table, hide: bool, markup_budget: int
@@ -197,7 +232,8 @@ def scan_html(
     markup = np.empty(markup_budget, np.uint8)
     seen = np.zeros(SEEN_SLOTS, np.int64)
     size = len(html)
-    at = n = k = m = saw = hidden_tag = hidden_depth = blocks = effect = np.int64(0)
+    n = k = m = ZERO  # the lengths of text, links and markup
+    at = saw = hidden_tag = hidden_depth = blocks = effect = ZERO
     while at < size:
         start = at
         at = _next_tag(html, at)
@@ -218,30 +254,9 @@ def scan_html(
             continue
 
         tag, at = _read_name(html, start)
-        role, effect = _lookup(names, tag), 0
+        role = _lookup(names, tag)
         m = m if closing else _note(html, start, at, tag, seen, markup, m)
-        while at < size and html[at] != CLOSE:
-            start = at
-            attribute, at = _read_name(html, start)
-            if at == start:
-                at += 1
-                continue
-            name_end, use = at, _lookup(names, attribute)
-            value, value_end, at = _read_value(html, at)
-            m = _note(html, start, name_end, attribute, seen, markup, m)
-            if value < value_end <= start + MAX_WORD:
-                for place in range(value, value_end):
-                    attribute = (attribute * KEY_BASE + (html[place] | 32)) & KEY_MASK
-                m = _note(html, start, value_end, attribute, seen, markup, m)
-            if use & LINK:
-                k = _write_text(html, value, min(value_end, value + MAX_LINK), entities, links, k)[
-                    0
-                ]
-                links[k] = SPACE
-                k += 1
-            effect |= _style_effect(html, value, value_end, names) if use & STYLE else use & HIDES
-        at += 1
-
+        at, k, m, effect = _read_attributes(html, at, names, entities, seen, links, k, markup, m)
         if closing or not hide or not role & CONTAINS:
             effect = 0
         if hidden_depth:
@@ -250,7 +265,7 @@ def scan_html(
             # The end of a block that began outside closes the hidden element with it.
             hidden_depth = 0 if blocks < 0 else hidden_depth + change * (tag == hidden_tag)
         elif effect & HIDES:
-            hidden_tag, hidden_depth, blocks = tag, np.int64(1), np.int64(0)
+            hidden_tag, hidden_depth, blocks = tag, 1, ZERO
         elif role & BREAKS:
             text[n] = NEWLINE
             n += 1

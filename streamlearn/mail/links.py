@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamlearn.jit import kernel
-from streamlearn.mail.scanning import Bytes, memchr, step
+from streamlearn.mail.scanning import ZERO, Bytes, memchr, step
 
 SPACE, PERCENT, HYPHEN, DOT, SLASH, COLON, AT, LETTER_W = b" %-./:@w"
 MAX_HOST = 64  # its end is kept: that names the owner
@@ -43,7 +43,7 @@ def link_facts(text: bytes, budget: int) -> bytes:
     marks = np.empty(max(len(text) - 3, 0), np.uint8)
     _mark_starts(text, marks)
     base = np.intp(marks.ctypes.data)
-    n = at = np.int64(0)
+    n = at = ZERO
     while at < len(marks):
         found = memchr(base + at, 1, len(marks) - at)
         if not found:

@@ -17,6 +17,9 @@ Table = NDArray[np.int64]
 KEY_BASE = 131
 KEY_MASK = (1 << 55) - 1
 
+# A plain 0 would have numba compile each step twice: for that literal, and for any integer.
+ZERO = cast(int, np.int64(0))
+
 # The C library's byte search: (address, byte, length) to the address found, or 0.
 memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
 

@@ -19,14 +19,14 @@ def as_sent(raw: bytes) -> bytes:
     """
     if RETURN in raw:
         raw = raw.replace(b"\r", b"" if NEWLINE in raw else b"\n")
-    if _may_be_quoted(raw):
+    if may_be_quoted(raw):
         raw = _QUOTED_FROM.sub(b"\nFrom ", raw)
     return raw.removeprefix(b"\xef\xbb\xbf")
 
 
 @kernel
-def _may_be_quoted(mail: bytes) -> bool:
-    """Many times faster than a search for the string, in HTML as in a large attachment."""
+def may_be_quoted(mail: bytes) -> bool:
+    """Whether ">Fr" occurs. Many times faster than `in`, in HTML as in a large attachment."""
     raw = np.frombuffer(mail, np.uint8)
     base = np.intp(raw.ctypes.data)
     at = 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamlearn.jit import kernel
-from streamlearn.mail.scanning import Bytes, memchr, step
+from streamlearn.mail.scanning import ZERO, Bytes, memchr, step
 
 # What a character is, in row 0 of the letter table. Row 1 holds its ASCII form.
 OTHER, BLANK, INVISIBLE, STYLED, LOOK_ALIKE, FOREIGN, ACCENTED = range(7)
@@ -118,8 +118,8 @@ def unmask(source: bytes, letters: Bytes, twins: Bytes, enough: int) -> tuple[by
     _mark_irregular(text, marks)
     out = np.empty(min(2 * size, enough) + 4 * LONGEST_WORD, np.uint8)
     out[0] = NEWLINE  # stands before the text, so that there is always a last byte
-    at = saw = floor = latin_lead = np.int64(0)
-    n = np.int64(1)
+    at = saw = floor = latin_lead = ZERO
+    n = ZERO + 1
     suspect = False  # the word being written holds a Greek or Cyrillic letter
     while at <= size and n <= enough + 2:
         if not suspect:
