@@ -6,6 +6,8 @@ from pathlib import Path
 from streamlearn.errors import StreamlearnError
 
 VERSION = 1
+# A commit after so many changed rows keeps the write-ahead log to a few hundred MB.
+ROWS_PER_COMMIT = 100_000
 
 _SCHEMA = f"""
 BEGIN;
@@ -17,8 +19,8 @@ CREATE TABLE mails (
     key INTEGER, fingerprint INTEGER, block INTEGER,
     PRIMARY KEY (key, fingerprint, block)) WITHOUT ROWID;
 CREATE TABLE labels (
-    key INTEGER, fingerprint INTEGER, block INTEGER, standing BLOB, journal_offset INTEGER,
-    turn INTEGER, PRIMARY KEY (key, fingerprint)) WITHOUT ROWID;
+    key INTEGER, fingerprint INTEGER, block INTEGER, standing BLOB, taught INTEGER,
+    journal_offset INTEGER, turn INTEGER, PRIMARY KEY (key, fingerprint)) WITHOUT ROWID;
 CREATE INDEX labels_by_block ON labels (block);
 CREATE TABLE early_labels (
     id INTEGER PRIMARY KEY, since INTEGER, key INTEGER, offset INTEGER, value INTEGER,
@@ -28,7 +30,6 @@ CREATE TABLE model_parts (rollback TEXT, number INTEGER, time INTEGER, data BLOB
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-TABLES = ("state", "blocks", "mails", "labels", "early_labels", "model_parts")
 
 # The file is a cache of the journal, so a commit need not reach the disk at once.
 _TUNING = """
@@ -61,3 +62,12 @@ def read_state(db: sqlite3.Connection, name: str) -> bytes | None:
 
 def write_state(db: sqlite3.Connection, name: str, value: bytes) -> None:
     db.execute("REPLACE INTO state VALUES (?, ?)", (name, value))
+
+
+def clear(db: sqlite3.Connection) -> None:
+    """The state goes first, so that the rest is void. Slices keep the write-ahead log short."""
+    for table in ("state", "mails", "labels", "early_labels", "model_parts"):
+        db.execute(f"DELETE FROM {table}")
+    while db.execute("DELETE FROM blocks WHERE id IN (SELECT id FROM blocks LIMIT 5000)").rowcount:
+        db.commit()
+    db.commit()

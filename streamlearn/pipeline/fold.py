@@ -1,13 +1,15 @@
 """All state is this fold over the journal: the same records give the same model and ledger."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from streamlearn.pipeline.database import read_state, write_state
+from streamlearn.pipeline.database import clear, read_state, write_state
 from streamlearn.pipeline.join import Join
 from streamlearn.pipeline.journal import (
+    MAX_RECORD_BYTES,
+    Backlog,
     Block,
     Consumed,
     Entry,
@@ -29,7 +31,9 @@ class Fold:
 
     def __init__(self, db: sqlite3.Connection, guest: GuestNamed = AbsentGuest) -> None:
         self.db = db
-        self.ledger = msgspec.json.decode(read_state(db, "ledger") or b"{}", type=Ledger)
+        if (saved := read_state(db, "ledger")) is None:
+            clear(db)  # of what a restore that was cut short has left
+        self.ledger = msgspec.json.decode(saved or b"{}", type=Ledger)
         weights = msgspec.json.decode(read_state(db, "aggregators") or b"[]")
         self.join = Join(db, self.ledger)
         self.learner = Learner(self.ledger, read_state(db, "model"), weights, guest)
@@ -55,6 +59,8 @@ class Fold:
                     ledger.gaps[entry.kind] += entry.offsets
                 case Consumed():
                     ledger.consumed |= entry.offsets
+                case Backlog(emails=int(oldest)):
+                    ledger.note_unread_mail(oldest)
                 case Epoch():
                     self._open_epoch(entry.settings)
                 case ModelPart():
@@ -74,6 +80,14 @@ class Fold:
         self.join.mails.save()
         self.db.commit()
 
+    def as_rollback(self, name: str) -> Iterator[Entry]:
+        """The entries that make any other fold take this one's model."""
+        data = msgspec.msgpack.encode((self.learner.model.to_bytes(), self.join.standing.taught()))
+        starts = range(0, len(data), MAX_RECORD_BYTES)
+        for number, start in enumerate(starts):
+            yield ModelPart(name, number, data[start : start + MAX_RECORD_BYTES])
+        yield Rollback(name, len(starts), through=self.ledger.offset)
+
     def _open_epoch(self, settings: Settings) -> None:
         # Workers that start together each announce the same settings.
         if self.ledger.epoch == 0 or settings != self.ledger.settings:
@@ -92,7 +106,7 @@ class Fold:
             return
         self.ledger.epoch += 1
         self.ledger.rollbacks += 1
-        self.learner.load(b"".join(parts))
-        # These labels came while the model was on its way into the journal.
-        for lesson in self.join.lessons(from_offset=rollback.through):
-            self.learner.teach(lesson)
+        model, taught = msgspec.msgpack.decode(b"".join(parts), type=tuple[bytes, bytes])
+        self.learner.load(model)
+        for lesson in self.join.after_rollback(taught, from_offset=rollback.through):
+            self.learner.learn(lesson)

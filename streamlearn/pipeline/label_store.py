@@ -1,7 +1,8 @@
 """Labels on disk: the one that stands for each mail, and those that overtook their mail."""
 
 import sqlite3
-from collections.abc import Iterator
+import struct
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,12 +16,21 @@ class Standing(msgspec.Struct, array_like=True, frozen=True):
 
     value: bool | None
     automatic: bool
-    previous: bool | None
     epoch: int
     served: Served | None
 
 
+class Held(NamedTuple):
+    standing: Standing
+    taught: bool | None  # differs from the label that stands only where a rollback skipped that
+
+
 _decode_standing = msgspec.msgpack.Decoder(Standing).decode
+_TAUGHT = struct.Struct("<qq?")  # key, fingerprint, label
+
+
+def _optional_bool(value: int | None) -> bool | None:
+    return None if value is None else bool(value)
 
 
 class StandingLabels:
@@ -29,21 +39,31 @@ class StandingLabels:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def get(self, mail: Stored) -> Standing | None:
-        query = "SELECT standing FROM labels WHERE key = ? AND fingerprint = ?"
+    def get(self, mail: Stored) -> Held | None:
+        query = "SELECT standing, taught FROM labels WHERE key = ? AND fingerprint = ?"
         row = self._db.execute(query, (mail.receipt.key, mail.receipt.fingerprint)).fetchone()
-        return _decode_standing(row[0]) if row else None
+        return Held(_decode_standing(row[0]), _optional_bool(row[1])) if row else None
 
     def put(self, mail: Stored, standing: Standing, journal_offset: int, turn: int) -> None:
+        """Store a label that the model is about to be taught."""
         name = (mail.receipt.key, mail.receipt.fingerprint, mail.block_id)
-        row = (*name, msgspec.msgpack.encode(standing), journal_offset, turn)
-        self._db.execute("REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?)", row)
+        row = (*name, msgspec.msgpack.encode(standing), standing.value, journal_offset, turn)
+        self._db.execute("REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
-    def promote(self, mail: Stored, standing: Standing) -> None:
-        """Make an automatic label a person's, who has confirmed it."""
-        confirmed = msgspec.msgpack.encode(msgspec.structs.replace(standing, automatic=False))
-        query = "UPDATE labels SET standing = ? WHERE key = ? AND fingerprint = ?"
-        self._db.execute(query, (confirmed, mail.receipt.key, mail.receipt.fingerprint))
+    def taught(self) -> bytes:
+        """Which label the model has learned for each mail."""
+        query = "SELECT key, fingerprint, taught FROM labels WHERE taught IS NOT NULL"
+        packed = bytearray()
+        for row in self._db.execute(query):
+            packed += _TAUGHT.pack(*row)
+        return bytes(packed)
+
+    def set_taught(self, taught: bytes) -> None:
+        self._db.execute("UPDATE labels SET taught = NULL")
+        self._db.executemany(
+            "UPDATE labels SET taught = ? WHERE key = ? AND fingerprint = ?",
+            ((label, key, mark) for key, mark, label in _TAUGHT.iter_unpack(taught)),
+        )
 
     def release(self, before_block: int) -> None:
         """Move the labels of removed blocks to a later copy, and drop those that have none."""
@@ -54,15 +74,13 @@ class StandingLabels:
         )
         self._db.execute("DELETE FROM labels WHERE block = -1")
 
-    def latest(self, from_offset: int, limit: int) -> Iterator[tuple[int, int, int, Standing]]:
-        """Block, key, fingerprint and label of the last labels given, oldest first."""
-        rows = self._db.execute(
-            "SELECT block, key, fingerprint, standing FROM (SELECT * FROM labels "
-            "WHERE journal_offset >= ? ORDER BY turn DESC LIMIT ?) ORDER BY turn",
+    def latest(self, from_offset: int, limit: int) -> list[tuple[int, int, int]]:
+        """Block, key and fingerprint of the mails last labelled, oldest first."""
+        return self._db.execute(
+            "SELECT block, key, fingerprint FROM labels WHERE journal_offset >= ? "
+            "ORDER BY turn DESC LIMIT ?",
             (from_offset, limit),
-        )
-        for block, key, fingerprint, standing in rows:
-            yield block, key, fingerprint, _decode_standing(standing)
+        ).fetchall()[::-1]
 
 
 class EarlyLabels:
@@ -89,15 +107,15 @@ class EarlyLabels:
         ).fetchall()
         self.count -= len(rows)
         return [
-            Label(key, offset, None if value is None else bool(value), bool(automatic))
+            Label(key, offset, _optional_bool(value), bool(automatic))
             for _, key, offset, value, automatic in sorted(rows)
         ]
 
-    def drop(self, before: int, keep_at_most: int) -> int:
+    def drop(self, before: int, keep_at_most: int, limit: int) -> int:
         """Remove those that came before the time, or do not fit; say how many."""
         oldest = "SELECT id, since FROM early_labels ORDER BY id LIMIT 1"
         dropped = 0
-        while self.count:
+        while self.count and dropped < limit:
             row_id, since = self._db.execute(oldest).fetchone()
             if since >= before and self.count <= keep_at_most:
                 break

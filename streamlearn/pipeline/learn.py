@@ -67,18 +67,15 @@ class Learner:
 
     def learn(self, lesson: Lesson) -> None:
         label, accounts = lesson.label, self._ledger.accounts
-        if (served := label.served) is not None:
+        if (served := label.served) is not None and label.value != lesson.charged:
             index = max(i for i, held in enumerate(accounts) if held.first_epoch <= label.epoch)
-            accounts[index].charge(served, label.value, label.previous)
+            accounts[index].charge(served, label.value, lesson.charged)
             self.aggregators[index].charge(
-                served.votes, served.spam_weight, served.clock, label.value, label.previous
+                served.votes, served.spam_weight, served.clock, label.value, lesson.charged
             )
-        self._ledger.last_lesson = self._ledger.time
-        self.teach(lesson)
-
-    def teach(self, lesson: Lesson) -> None:
-        self.model.teach(lesson.excerpt, lesson.label.value, lesson.label.previous)
-        self._digest = None
+        if label.value != lesson.taught:
+            self.model.teach(lesson.excerpt, label.value, lesson.taught)
+            self._ledger.last_lesson, self._digest = self._ledger.time, None
 
     @property
     def digest(self) -> str:

@@ -80,7 +80,8 @@ class Ledger(msgspec.Struct):
 
     offset: int = 0  # of the journal record in hand, or else the next one
     time: int = 0
-    running_time: int = 0
+    running_time: int = 0  # the clock of labels that wait for their mail
+    mail_backlog_until: int = 0
     last_lesson: int = 0
     epoch: int = 0
     settings: Settings = field(default_factory=Settings)
@@ -103,8 +104,14 @@ class Ledger(msgspec.Struct):
 
     def advance(self, offset: int, time: int) -> None:
         """Move to a journal record. The clock never runs backwards, though a broker's may."""
-        self.running_time += min(max(time - self.time, 0), LONGEST_STEP_MS)
+        if time > self.mail_backlog_until:
+            self.running_time += min(max(time - self.time, 0), LONGEST_STEP_MS)
         self.offset, self.time = offset, max(time, self.time)
+
+    def note_unread_mail(self, oldest: int) -> None:
+        """A label's wait stands still while a worker is well behind: its mail may be there."""
+        if oldest < self.time - LONGEST_STEP_MS:
+            self.mail_backlog_until = self.time + LONGEST_STEP_MS
 
     def count(self, block: Block) -> None:
         self.receipts += len(block.receipts)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 from streamlearn.mail import Mail, read_mail, read_mails
@@ -14,6 +15,9 @@ LABELS = {
     **dict.fromkeys(("ham", "false", "0"), False),
     "retract": None,
 }
+# Decoded, a record full of empty lists would take twenty times its size.
+MAX_JSON_TOKENS = 200_000
+_json_tokens = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|\S', re.DOTALL).finditer
 _starts_as_object = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{").match
 delivery_parts = re.compile(r"([\w.-]+)/(\d{1,9})/(\d{1,18})", re.ASCII).fullmatch
 
@@ -45,6 +49,9 @@ class Feedback(NamedTuple):
 
 
 def _json_object(value: bytes) -> dict[str, Any]:
+    tokens = islice(_json_tokens(value), MAX_JSON_TOKENS, None)
+    if len(value) > MAX_JSON_TOKENS and next(tokens, None):
+        raise ValueError(f"JSON of more than {MAX_JSON_TOKENS:,} strings, digits and signs")
     # Python's own decoder, since it takes the lone surrogates that real mail leaves in JSON.
     try:
         fields: dict[str, Any] = json.loads(value)

@@ -11,7 +11,8 @@ from typing import IO
 import msgspec
 import zstandard
 
-from streamlearn.pipeline.database import TABLES, read_state
+from streamlearn.errors import StreamlearnError
+from streamlearn.pipeline.database import ROWS_PER_COMMIT, clear, read_state
 from streamlearn.pipeline.journal import Block, Entry
 from streamlearn.pipeline.label_store import StandingLabels
 from streamlearn.pipeline.ledger import Ledger
@@ -69,24 +70,25 @@ def load(
     extent: Extent,
     journal: Iterable[tuple[int, int, list[Entry]]],
 ) -> None:
-    """Replace the database's content, in one commit.
+    """Replace the database's content. If this is cut short, the database counts as empty.
 
     `journal` gives the offset, time and entries of the records from the extent's first offset.
     """
+    clear(db)
+    mails, clock, committed = MailStore(db), 0, db.total_changes
+    for offset, time, entries in journal:
+        clock = max(clock, time)
+        for index, entry in enumerate(entries):
+            if isinstance(entry, Block) and block_id(offset, index) >= extent.oldest_block:
+                mails.add(block_id(offset, index), clock, entry)
+        if db.total_changes - committed > ROWS_PER_COMMIT:
+            db.commit()
+            committed = db.total_changes
     with db:
-        for table in TABLES:
-            db.execute(f"DELETE FROM {table}")
         for table, rows in _frames(file):
             if table not in _QUERIES:
-                raise ValueError("it names an unknown table")
+                raise StreamlearnError("the snapshot names a table that no release has")
             db.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
-        mails = MailStore(db)
-        clock = 0
-        for offset, time, entries in journal:
-            clock = max(clock, time)
-            for index, entry in enumerate(entries):
-                if isinstance(entry, Block) and block_id(offset, index) >= extent.oldest_block:
-                    mails.add(block_id(offset, index), clock, entry)
         mails.save()
         oldest = mails.oldest()
         # The journal's retention may have taken mail that these labels belong to.

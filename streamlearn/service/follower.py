@@ -7,16 +7,15 @@ from collections.abc import Callable, Iterable
 
 from streamlearn.errors import StreamlearnError
 from streamlearn.pipeline import journal
+from streamlearn.pipeline.database import ROWS_PER_COMMIT
 from streamlearn.pipeline.fold import Fold
-from streamlearn.pipeline.journal import Block, Entry
+from streamlearn.pipeline.journal import Entry
 from streamlearn.pipeline.learn import AbsentGuest, GuestNamed
 from streamlearn.service import snapshots
 from streamlearn.service.cluster import Cluster
 from streamlearn.service.log_reader import LogReader
 from streamlearn.service.recovery import Pulse, journal_records, refuse_to_start_empty, restore
 
-# So much is folded between checkpoints at most, which bounds SQLite's write-ahead log.
-CHECKPOINT_BYTES = 128 * 2**20
 CHECKPOINT_SECONDS = 60
 LAGGING_OFFSETS = 50
 
@@ -70,8 +69,10 @@ class Follower:
     def reload(self, candidates: Iterable[snapshots.Manifest]) -> None:
         """Go back or forward to the first of these snapshots that is whole, if any is."""
         if candidates := list(candidates):
-            self.checkpoint()  # a restore that is cut short falls back to this
-            if restore(self._cluster, self._db, candidates, self._pulse):
+            self.checkpoint()  # in case none is whole
+            try:
+                restore(self._cluster, self._db, candidates, self._pulse)
+            finally:
                 self._open_fold()
 
     def step(self, reader: LogReader, timeout_ms: int) -> bool:
@@ -92,12 +93,11 @@ class Follower:
         self._note_checkpoint()
 
     def _note_checkpoint(self) -> None:
-        self._saved_at, self._unsaved_bytes = time.monotonic(), 0
+        self._saved_at, self._saved_changes = time.monotonic(), self._db.total_changes
 
     def _apply(self, offset: int, appended: int, entries: list[Entry]) -> None:
         self.fold.apply(offset, appended, entries)
         self._watch(entries)
-        self._unsaved_bytes += sum(len(e.packed_excerpts) for e in entries if isinstance(e, Block))
         overdue = time.monotonic() - self._saved_at > CHECKPOINT_SECONDS
-        if overdue or self._unsaved_bytes > CHECKPOINT_BYTES:
+        if overdue or self._db.total_changes - self._saved_changes > ROWS_PER_COMMIT:
             self.checkpoint()

@@ -134,9 +134,17 @@ class Inputs:
             first = firsts[partition]
             if offset is None:
                 offset = self._consumed.get(self._names[partition], first)
-            if not first <= offset <= ends[partition]:
-                self._report_gap(partition, offset, first, batch)
-                offset = first
+            name, end = f"{partition.topic}/{partition.partition}", ends[partition]
+            if offset < first:
+                log.error(
+                    "offsets %d to %d of %s passed out of retention unread", offset, first, name
+                )
+                batch.entries.append(Gap(self._kinds[partition.topic], first - offset))
+            if offset > end:
+                log.error(
+                    "Kafka has lost offsets %d to %d of %s, which were read", end, offset, name
+                )
+            offset = min(max(offset, first), end)
             if offset != committed[partition]:
                 batch.offsets[partition] = offset  # so that what retention takes next is noticed
             consumer.seek(partition, offset)
@@ -148,11 +156,3 @@ class Inputs:
         self._membership = (group.generation_id, group.member_id)
         log.info("reading %s", ", ".join(f"{t}/{p}" for t, p in partitions) or "no partition")
         return batch
-
-    def _report_gap(self, partition: Any, offset: int, first: int, batch: Batch) -> None:
-        name = f"{partition.topic}/{partition.partition}"
-        if offset < first:
-            log.error("offsets %d to %d of %s passed out of retention unread", offset, first, name)
-            batch.entries.append(Gap(self._kinds[partition.topic], first - offset))
-        else:
-            log.error("%s ends before its committed offset %d: reading it anew", name, offset)

@@ -48,9 +48,16 @@ class Keeper:
             self.mark, self.diverged = published, True
 
     def keep(self, notes: Notes, report: Report) -> None:
-        """The keeper's duties; call it about once a second."""
+        """The keeper's duties; call it often."""
         now, ledger = time.monotonic(), self._follower.fold.ledger
-        counts = (report.verdicts, report.labels, report.labels_waiting, report.epoch)
+        # Ticks also drive expiry, so they come quickly for as long as mail is being let go.
+        counts = (
+            report.verdicts,
+            report.labels,
+            report.labels_waiting,
+            report.epoch,
+            report.evicted,
+        )
         if counts != self._ticked_counts or now - self._ticked_at > IDLE_TICK_SECONDS:
             notes.send(Tick(msgspec.json.encode(report)))
             self._ticked_at, self._ticked_counts = now, counts

@@ -5,12 +5,14 @@ a model that lacks older labels, and could push their mail out of the store.
 """
 
 import math
+from collections import deque
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 BATCH_RECORDS = 1000  # of each kind, which keeps a transaction well within its timeout
-OTHER_WORKERS_SLACK_MS = 60_000
+# News of other workers comes twice a second, so a worker may lead them by this many records.
+LEAD_RECORDS = 20_000
 # What was promised and has not come in so many polls, such as a producer's open transaction or a
 # dead worker's backlog, holds nothing up any longer.
 PATIENCE_POLLS = 100
@@ -31,6 +33,8 @@ class Pacer:
     def __init__(self) -> None:
         self._partitions: dict[Hashable, _Partition] = {}
         self._others: dict[str, tuple[int, int | None, int | None]] = {}
+        # For mail and for feedback: the latest timestamp and the size of what was released lately.
+        self._released: dict[bool, deque[tuple[float, int]]] = {True: deque(), False: deque()}
         self._polls = 0
 
     def assign(self, partitions: Iterable[tuple[Hashable, bool, bool]]) -> None:
@@ -63,11 +67,12 @@ class Pacer:
         """
         self._polls += 1
         self._forget_the_silent()
-        feedback_at = min(self._frontier(is_mail=False), self._elsewhere(is_mail=False))
+        feedback_at = min(self._frontier(is_mail=False), self._limit_by_others(is_mail=True))
         due = self._take(is_mail=True, until=math.inf if labels_crowded else feedback_at)
-        mail_at = min(self.oldest_unread(is_mail=True), self._elsewhere(is_mail=True))
-        if not (labels_crowded and mail_at < math.inf):
-            due |= self._take(is_mail=False, until=mail_at)
+        mail_at, elsewhere = self.oldest_unread(is_mail=True), self._elsewhere(is_mail=True)
+        until = min(mail_at, self._limit_by_others(is_mail=False))
+        if not (labels_crowded and min(mail_at, elsewhere) < math.inf):
+            due |= self._take(is_mail=False, until=until)
         return due
 
     def _forget_the_silent(self) -> None:
@@ -86,7 +91,14 @@ class Pacer:
 
     def _elsewhere(self, is_mail: bool) -> float:
         times = (emails if is_mail else feedback for _, emails, feedback in self._others.values())
-        return min((t for t in times if t is not None), default=math.inf) + OTHER_WORKERS_SLACK_MS
+        return min((t for t in times if t is not None), default=math.inf)
+
+    def _limit_by_others(self, is_mail: bool) -> float:
+        """No limit, until too much of this kind is ahead of the other kind on another worker."""
+        theirs, ahead = self._elsewhere(not is_mail), self._released[is_mail]
+        while ahead and (ahead[0][0] <= theirs or len(ahead) > LEAD_RECORDS):
+            ahead.popleft()
+        return theirs if sum(count for _, count in ahead) >= LEAD_RECORDS else math.inf
 
     def _take(self, is_mail: bool, until: float) -> dict[Any, list[Any]]:
         due, room = {}, BATCH_RECORDS
@@ -102,5 +114,6 @@ class Pacer:
             )
             if count:
                 due[name], partition.held = held[:count], partition.held[count:]
+                self._released[is_mail].append((held[count - 1].timestamp, count))
                 room -= count
         return due

@@ -17,7 +17,7 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.filter import SpamFilter
 from streamlearn.pipeline.database import open_database
 from streamlearn.pipeline.fold import Fold
-from streamlearn.pipeline.journal import MAX_RECORD_BYTES, Entry, Label, ModelPart, Rollback
+from streamlearn.pipeline.journal import Entry, Label, ModelPart, Rollback
 from streamlearn.service import snapshots
 from streamlearn.service.cluster import Cluster
 from streamlearn.service.follower import Follower
@@ -73,14 +73,9 @@ class Rebuild:
     def publish(self) -> None:
         """Returns once the rollback is in the journal, where every worker will meet it."""
         self._catch_up()
-        model, name = self._fold.learner.model.to_bytes(), uuid.uuid4().hex
-        starts = range(0, len(model), MAX_RECORD_BYTES)
         with closing(Notes(self._cluster)) as notes:
-            for number, start in enumerate(starts):
-                notes.send_and_wait(
-                    ModelPart(name, number, model[start : start + MAX_RECORD_BYTES])
-                )
-            notes.send_and_wait(Rollback(name, len(starts), through=self._fold.ledger.offset))
+            for entry in self._fold.as_rollback(uuid.uuid4().hex):
+                notes.send_and_wait(entry)
 
     def _catch_up(self) -> None:
         fold, (_, end) = self._fold, self._reader.bounds()

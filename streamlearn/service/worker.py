@@ -161,10 +161,10 @@ class Worker:
         log.info("caught up with epoch %d; metrics are at %s", fold.ledger.epoch, self._health.url)
 
     def _stored_lessons(self) -> Iterator[tuple[bytes, bool]]:
-        for excerpt, label in self._follower.fold.join.lessons(limit=GUEST_REBUILD_LABELS):
+        for mail, held in self._follower.fold.join.recent(GUEST_REBUILD_LABELS):
             self._pulse()
-            if label.value is not None:
-                yield excerpt, label.value
+            if held.taught is not None:
+                yield mail.excerpt, held.taught
 
     def _do_chores(self, inputs: Inputs, reader: LogReader, notes: Notes) -> None:
         fold, keeper, figures = self._follower.fold, self._keeper, self._health.figures

@@ -93,7 +93,7 @@ class Transactions:
         self._committed_at = time.monotonic()
 
     def check(self) -> None:
-        """Look for missing markers: after a pause that a restart could hide in, and now and then."""
+        """Look for missing markers: after a pause that could hide a restart, and now and then."""
         now = time.monotonic()
         paused = self._settled_at < self._committed_at < now - QUICKEST_RESTART_SECONDS
         if paused or now - self._settled_at > CHECK_SECONDS:

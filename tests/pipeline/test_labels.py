@@ -8,7 +8,7 @@ import pytest
 from streamlearn import SpamFilter
 from streamlearn.evaluation.generator import generated_mail
 from streamlearn.pipeline import join
-from streamlearn.pipeline.journal import Epoch
+from streamlearn.pipeline.journal import Backlog, Epoch
 from streamlearn.pipeline.local import LocalPipeline
 from streamlearn.pipeline.settings import DAY, HOUR, Settings
 
@@ -107,6 +107,45 @@ def test_a_label_gives_up_after_its_wait_but_an_outage_does_not_count(pipeline):
     assert pipeline.report().labels_waiting == 1
     wait(pipeline, HOUR)
     assert (pipeline.report().labels_waiting, outcomes(pipeline)) == (0, {"unmatched": 1})
+
+
+def test_a_label_waits_for_as_long_as_old_mail_is_unread(pipeline):
+    say(pipeline, "spam", id="behind")
+    for minute in range(2, 180):
+        pipeline.fold.apply(pipeline.fold.ledger.offset, minute * 60_000, [Backlog("w", 0, None)])
+    assert pipeline.report().labels_waiting == 1
+
+
+def test_after_a_rollback_later_labels_teach_what_the_model_lacks_and_unteach_nothing():
+    live, clean = LocalPipeline(), LocalPipeline()
+    for pipeline in live, clean:
+        teach(pipeline, 50)
+        pipeline.emails([(b"m", MAIL), (b"other", OTHER), (b"late", b"Subject: Late\n\nMinutes")])
+    say(live, "spam")
+    say(live, "spam", id="other")
+    clean.fold.ledger.offset = live.fold.ledger.offset
+    rollback = list(clean.fold.as_rollback("r"))
+    for pipeline in live, clean:
+        say(pipeline, "ham", id="late")  # while the model is on its way
+    live.fold.apply(live.fold.ledger.offset, 0, rollback)
+    assert live.report().model_digest == clean.report().model_digest
+
+    for pipeline in live, clean:
+        say(pipeline, "ham")
+        say(pipeline, "spam", id="other")
+        say(pipeline, "ham", id="late")
+        say(pipeline, "retract", id="0.0@generated.example")
+    assert live.report().model_digest == clean.report().model_digest
+    assert live.report().labelled == clean.report().labelled
+
+
+def test_a_long_stop_expires_mail_a_share_at_a_time(pipeline):
+    pipeline.emails([(b"%d" % number, b"") for number in range(3 * join.EXPIRED_AT_ONCE)])
+    pipeline.now += 8 * DAY
+    pipeline.feedback([])
+    assert pipeline.report().stored_emails > 1.9 * join.EXPIRED_AT_ONCE
+    wait(pipeline, 180)
+    assert pipeline.report().stored_emails == 0
 
 
 def test_waiting_labels_are_capped(pipeline, monkeypatch):

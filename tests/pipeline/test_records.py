@@ -73,6 +73,13 @@ def test_a_bad_email_record_is_still_a_mail_and_its_problem_quotes_nothing(value
     assert "secret" not in found.problem
 
 
+def test_json_is_refused_for_its_many_values_and_not_for_its_size():
+    assert (
+        "JSON of more than" in email(None, b'{"body": "", "x": [%b0]}' % (b"[]," * 10**6)).problem
+    )
+    assert email(None, json.dumps({"body": '[{"a",\\' * 10**6}).encode()).problem is None
+
+
 @pytest.mark.parametrize(
     ("spellings", "meaning"),
     [

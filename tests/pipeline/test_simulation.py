@@ -192,3 +192,22 @@ def test_every_worker_reaches_the_reference_ledger_and_model(seed, tmp_path):
     by_delivery = [{**verdict, "id": verdict["delivery"]} for verdict in reference.verdicts]
     final = {held["delivery"]: held["word"] for held in reference.charged}
     assert_equals_recount(metrics, by_delivery, final)
+
+
+def test_a_restore_that_is_cut_short_leaves_an_empty_fold(monkeypatch):
+    monkeypatch.setattr(snapshot, "ROWS_PER_COMMIT", 0)
+    output, fold = Output(), Fold(open_database())
+    score_emails([LocalRecord("emails", 0, 0, b"m", b"")], fold.learner.model, 0, "auto", output)
+    fold.apply(0, 0, output.entries)
+    fold.checkpoint()
+
+    def broken_off():
+        yield 0, 0, output.entries
+        raise ConnectionError
+
+    data, extent = io.BytesIO(b"".join(snapshot.dump(fold.db))), snapshot.extent_of(fold.db)
+    with pytest.raises(ConnectionError):
+        snapshot.load(fold.db, data, extent, broken_off())
+    fold = Fold(fold.db)
+    fold.apply(fold.ledger.offset, 0, output.entries)
+    assert (fold.ledger.offset, report_of(fold).stored_emails) == (1, 1)

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamlearn.service.pacing import BATCH_RECORDS, OTHER_WORKERS_SLACK_MS, PATIENCE_POLLS, Pacer
+from streamlearn.service.pacing import BATCH_RECORDS, LEAD_RECORDS, PATIENCE_POLLS, Pacer
 
 
 def at(*times):
@@ -43,15 +43,19 @@ def test_mail_goes_first_when_too_many_labels_wait(pacer):
     assert times(pacer.release(labels_crowded=True)) == {"mail": [1000]}
 
 
-def test_another_workers_backlog_holds_feedback_until_that_worker_falls_silent():
-    pacer = Pacer()
+def test_feedback_leads_another_workers_mail_by_a_count_whatever_time_that_spans():
+    pacer, day = Pacer(), 86_400_000
     pacer.assign([("labels", False, True)])
+    pacer.add("labels", at(*range(day, 3 * LEAD_RECORDS * day, day)), has_more=False)
+
+    def released(polls):
+        return sum(len(pacer.release().get("labels", ())) for _ in range(polls))
+
     pacer.hear("other", emails=0, feedback=None)
-    pacer.add("labels", at(1, OTHER_WORKERS_SLACK_MS + 1), has_more=False)
-    released = [times(pacer.release()) for _ in range(PATIENCE_POLLS)]
-    assert released[0] == {"labels": [1]}
-    assert not any(released[1:-1])
-    assert released[-1] == {"labels": [OTHER_WORKERS_SLACK_MS + 1]}
+    assert released(50) == LEAD_RECORDS
+    pacer.hear("other", emails=5000 * day, feedback=None)
+    assert released(PATIENCE_POLLS - 1) == 5000
+    assert released(1) == BATCH_RECORDS  # the other worker has fallen silent
 
 
 def test_records_that_never_come_do_not_hold_the_rest_for_good(pacer):
