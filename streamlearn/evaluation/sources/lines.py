@@ -13,12 +13,12 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
         with path.open(encoding=encoding, errors="surrogateescape", newline="") as file:
             for line in file:
                 if b"\0" in line.encode():
-                    raise UnicodeError
+                    raise UnicodeError  # UTF-16 and spreadsheets' own formats are full of NULs
                 number += 1
                 yield line.removeprefix("\ufeff")
     except UnicodeError:
         raise StreamlearnError(
-            f"{path}:{number + 1}: not {encoding} text; save the file as CSV in UTF-8, "
+            f"{path}:{number + 1}: not {encoding} text, or it holds a NUL; save the file as CSV in UTF-8, "
             "or give --encoding, such as cp1252 or utf-16"
         ) from None
     except LookupError:

@@ -57,7 +57,7 @@ def merged(spam: Sequence[Path], ham: Sequence[Path]) -> Examples:
             raise StreamlearnError(f"{path} holds no mail")
         shares.append(np.linspace(0, 1, len(times) - before, endpoint=False))
     # Ties are spread evenly, or undated mailboxes would give all spam and then all ham.
-    order = np.lexsort((np.concatenate(shares), times))
+    order = np.lexsort((np.concatenate(shares), np.asarray(times)))
     return Examples(_read(files, np.reshape(places, (-1, 4)), order), len(order))
 
 

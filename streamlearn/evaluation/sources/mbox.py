@@ -5,7 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-BLOCK = 1 << 20
+import numpy as np
+
+from streamlearn.mail.storage import may_be_quoted
+
+BLOCK = 1 << 18
 
 # Not every writer quotes "From " in a body, so a separator must also have a time or no
 # sentence, and a header after it.
@@ -42,9 +46,10 @@ def read_span(file: BinaryIO, span: Span) -> bytes:
     mail = file.read(span.end - span.start)
     if not span.line:
         return mail
-    mail = _QUOTED_FROM.sub(rb"\n\1", mail.partition(b"\n")[2])
+    if may_be_quoted(mail):
+        mail = _QUOTED_FROM.sub(rb"\n\1", mail)
     blank_line = 2 if mail.endswith(b"\n\r\n") else mail.endswith(b"\n\n")
-    return mail[: len(mail) - blank_line]
+    return mail[mail.find(b"\n") + 1 : len(mail) - blank_line]
 
 
 def _mbox_spans(file: BinaryIO, head: bytes, size: int) -> Iterator[Span]:
@@ -53,12 +58,11 @@ def _mbox_spans(file: BinaryIO, head: bytes, size: int) -> Iterator[Span]:
     for offset in range(start, size, BLOCK):
         file.seek(offset)
         block = file.read(BLOCK + 1024)  # the overlap completes a separator at the edge
-        counted = 0
-        for separator in _SEPARATOR.finditer(block):
-            if (at := separator.start() + 1) > BLOCK:
-                break
-            line += block.count(b"\n", counted, at)
-            yield Span(start, offset + at, first_line)
-            start, first_line, counted = offset + at, line, at
-        line += block.count(b"\n", counted, BLOCK)
+        codes = np.frombuffer(block, np.uint8)
+        line_ends = np.flatnonzero(codes[:-1][:BLOCK] == ord("\n"))
+        for number in np.flatnonzero(codes[line_ends + 1] == ord("F")).tolist():
+            if _SEPARATOR.match(block, at := int(line_ends[number])):
+                yield Span(start, offset + at + 1, first_line)
+                start, first_line = offset + at + 1, line + number + 1
+        line += len(line_ends)
     yield Span(start, size, first_line)

@@ -72,7 +72,7 @@ def read_table(path: Path, encoding: str, columns: Columns) -> Iterator[Example]
         elif len(cells) > layout.width:
             raise StreamlearnError(
                 f"{place}: {len(cells)} cells where {layout.width} are expected; "
-                f"put quotes around text that holds {table.delimiter!r}"
+                f"quote text that holds {table.delimiter!r}, or add a header that names each column"
             )
         elif cells != layout.header:
             yield example(cells, layout.positions, place)
