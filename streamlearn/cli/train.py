@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from streamlearn.evaluation.sources import Example
     from streamlearn.service.cluster import Cluster
 
-LONG_RUN = 500  # an online learner leans to what it saw last
+LONG_RUN = 500  # of one label; an online learner needs both kinds side by side
 
 model_option = option(
     "--model",
@@ -57,7 +57,7 @@ def train(
     click.echo(f"{outcome}: {tally.counts['spam']:,} spam and {tally.counts['ham']:,} ham.")
     if tally.run >= LONG_RUN:
         click.echo(
-            f"The last {tally.run:,} mails were all {tally.last}, which tilts the filter that way. "
+            f"The last {tally.run:,} mails were all {tally.last}; the filter learns better from a mix. "
             "Give --spam and --ham in one call, and do not sort a table or index by label.",
             err=True,
         )

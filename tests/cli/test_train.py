@@ -42,7 +42,7 @@ def test_one_class_alone_draws_a_warning(command, stored):
 def test_mail_sorted_by_label_draws_a_warning(command, stored):
     lines = Path("index").read_text().splitlines(keepends=True) * 3
     Path("index").write_text("".join(lines))
-    assert "tilts" not in command("train", "index").err
+    assert "were all" not in command("train", "index").err
     Path("index").write_text("".join(sorted(lines, reverse=True)))
     ham = 3 * sum(not example.label for example in stored)
     assert f"The last {ham} mails were all ham" in command("train", "index").err
