@@ -57,7 +57,7 @@ def train(
     click.echo(f"{outcome}: {tally.counts['spam']:,} spam and {tally.counts['ham']:,} ham.")
     if tally.run >= LONG_RUN:
         click.echo(
-            f"The last {tally.run:,} mails were all {tally.last}; the filter learns better from a mix. "
+            f"The last {tally.run:,} mails were all {tally.last}, and a mix teaches better. "
             "Give --spam and --ham in one call, and do not sort a table or index by label.",
             err=True,
         )
