@@ -1,23 +1,20 @@
 """The options that say how labels reach the filter, shared by `evaluate` and `replay`."""
 
-import functools
-from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
 import click
 
-from streamlearn.cli.options import option
+from streamlearn.cli.options import Decorator, option, option_group
 from streamlearn.evaluation.feedback import Regime
-
-Command = Callable[..., Any]
 
 _SHARE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "SHARE"}
 
 
-def feedback_options(delay: int = 0, random_delay: bool = False) -> Callable[[Command], Command]:
+def feedback_options(delay: int = 0, random_delay: bool = False) -> Decorator:
     """Add the options of a `Regime` to a command, and pass it one argument, `regime`."""
-    options = [
+    return option_group(
+        "regime",
+        Regime,
         option(
             "--delay",
             type=click.IntRange(min=0),
@@ -35,17 +32,4 @@ def feedback_options(delay: int = 0, random_delay: bool = False) -> Callable[[Co
         option("--only-delivered", is_flag=True, help="Label no mail whose verdict was spam."),
         option("--only-mistakes", is_flag=True, help="Label only lost ham and missed spam."),
         option("--seed", default=0, help="Fixes which labels are late, missing or wrong."),
-    ]
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_regime(**arguments: Any) -> Any:
-            regime = Regime(**{field.name: arguments.pop(field.name) for field in fields(Regime)})
-            return command(regime=regime, **arguments)
-
-        decorated: Command = with_regime
-        for add in reversed(options):
-            decorated = add(decorated)
-        return decorated
-
-    return decorate
+    )

@@ -1,18 +1,15 @@
 """The options that say where Kafka is, shared by the commands that use it."""
 
-import functools
 import re
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from streamlearn.cli.options import option
+from streamlearn.cli.options import Decorator, option, option_group
 from streamlearn.errors import StreamlearnError
-
-Command = Callable[..., Any]
 
 
 def _matching(pattern: str, what: str) -> Callable[..., str | None]:
@@ -61,7 +58,26 @@ _OPTIONS = [
 ]
 
 
-def kafka_options(default_servers: str | None = "localhost:9092") -> Callable[[Command], Command]:
+@contextmanager
+def _kafka_errors_in_words() -> Iterator[None]:
+    from kafka.errors import KafkaError
+
+    try:
+        yield
+    except KafkaError as error:
+        raise StreamlearnError(f"Kafka failed: {error}") from error
+
+
+def _cluster(**given: Any) -> Any:
+    if not given["bootstrap_servers"]:
+        return None
+    from streamlearn.service.cluster import Cluster
+
+    click.get_current_context().with_resource(_kafka_errors_in_words())
+    return Cluster(**given)
+
+
+def kafka_options(default_servers: str | None = "localhost:9092") -> Decorator:
     """Add the options of a `Cluster` to a command, and pass it one argument, `cluster`.
 
     That is None if there are no default servers and none are given.
@@ -73,24 +89,4 @@ def kafka_options(default_servers: str | None = "localhost:9092") -> Callable[[C
         metavar="HOST:PORT",
         help="Kafka brokers, with commas between.",
     )
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_cluster(**arguments: Any) -> Any:
-            from kafka.errors import KafkaError
-
-            from streamlearn.service.cluster import Cluster
-
-            given = {field.name: arguments.pop(field.name) for field in fields(Cluster)}
-            cluster = Cluster(**given) if given["bootstrap_servers"] else None
-            try:
-                return command(cluster=cluster, **arguments)
-            except KafkaError as error:
-                raise StreamlearnError(f"Kafka failed: {error}") from error
-
-        decorated: Command = with_cluster
-        for add in reversed([servers, *_OPTIONS]):
-            decorated = add(decorated)
-        return decorated
-
-    return decorate
+    return option_group("cluster", _cluster, servers, *_OPTIONS)

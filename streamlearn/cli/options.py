@@ -1,5 +1,6 @@
 """Options that come from a flag, then a STREAMLEARN_* variable, then the TOML file."""
 
+import functools
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -8,12 +9,32 @@ from typing import Any, TypeVar
 import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def option(flag: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
     """Declare `--some-flag`, which `STREAMLEARN_SOME_FLAG` and the key `some-flag` also set."""
     variable = "STREAMLEARN_" + flag.split("/")[0].removeprefix("--").replace("-", "_").upper()
     return click.option(flag, *names, envvar=variable, **{"show_default": True, **settings})
+
+
+def option_group(argument: str, build: Callable[..., Any], *options: Decorator) -> Decorator:
+    """Add the options to a command, and pass it one argument, built from their values."""
+
+    def add_options(command: Callable[..., Any]) -> Callable[..., Any]:
+        return functools.reduce(lambda built, add: add(built), reversed(options), command)
+
+    names = [str(parameter.name) for parameter in click.command()(add_options(lambda: 0)).params]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def with_argument(**arguments: Any) -> Any:
+            built = build(**{name: arguments.pop(name) for name in names})
+            return command(**{argument: built}, **arguments)
+
+        return add_options(with_argument)
+
+    return decorate
 
 
 def _names_by_key(command: click.Command) -> dict[str, str]:

@@ -1,29 +1,16 @@
-"""The options that turn a score into a verdict."""
+"""The options that turn a score into a verdict. A command gets those set, as `thresholds`."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from streamlearn.cli.options import option
+from streamlearn.cli.options import option, option_group
 
-_HELP = {
-    "ham_threshold": "A score up to this is ham; above it, the filter is unsure.",
-    "spam_threshold": "A score above this is spam.",
-}
+_SCORE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "SCORE"}
 
-
-def threshold_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add both thresholds to a command, and pass it those that were set as a dict, `thresholds`."""
-
-    @functools.wraps(command)
-    def with_thresholds(**arguments: Any) -> Any:
-        given = {name: value for name in _HELP if (value := arguments.pop(name)) is not None}
-        return command(thresholds=given, **arguments)
-
-    decorated: Callable[..., Any] = with_thresholds
-    for name, text in _HELP.items():
-        flag = "--" + name.replace("_", "-")
-        decorated = option(flag, type=click.FloatRange(0, 1), metavar="SCORE", help=text)(decorated)
-    return decorated
+threshold_options = option_group(
+    "thresholds",
+    lambda **values: {name: value for name, value in values.items() if value is not None},
+    option("--spam-threshold", help="A score above this is spam.", **_SCORE),
+    option("--ham-threshold", help="A score up to this is ham; above it, unsure.", **_SCORE),
+)
