@@ -37,12 +37,20 @@ def option_group(argument: str, build: Callable[..., Any], *options: Decorator) 
     return decorate
 
 
-def _names_by_key(command: click.Command) -> dict[str, str]:
-    return {
-        parameter.opts[0].removeprefix("--"): parameter.name
-        for parameter in command.params
-        if isinstance(parameter, click.Option) and parameter.name
-    }
+def _options_by_key(command: click.Command) -> dict[str, click.Option]:
+    options = (parameter for parameter in command.params if isinstance(parameter, click.Option))
+    return {known.opts[0].removeprefix("--"): known for known in options if known.envvar}
+
+
+def _as_typed(value: Any) -> Any:
+    """As text, so that a value from the file is checked just as a flag's is."""
+    return [_as_typed(item) for item in value] if isinstance(value, list) else str(value)
+
+
+def _default(parameter: click.Option, value: Any) -> Any:
+    if parameter.multiple:
+        return _as_typed(value if isinstance(value, list) else [value])
+    return str(value)
 
 
 def _read_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
@@ -55,20 +63,23 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
         raise click.ClickException(f"{path} is not valid TOML in UTF-8: {error}") from error
     group = context.find_root().command
     assert isinstance(group, click.Group)
-    names = {name: _names_by_key(command) for name, command in group.commands.items()}
-    tables = {name: settings.pop(name) for name in names if isinstance(settings.get(name), dict)}
+    known = {name: _options_by_key(command) for name, command in group.commands.items()}
+    tables = {name: settings.pop(name) for name in known if isinstance(settings.get(name), dict)}
 
-    def checked(table: dict[str, Any], known: set[str]) -> dict[str, Any]:
+    def checked(table: dict[str, Any], keys: set[str]) -> dict[str, Any]:
         for key in table:
-            if key.replace("_", "-") not in known:
+            if key.replace("_", "-") not in keys:
                 raise click.ClickException(f"{path}: unknown setting {key!r}")
         return {key.replace("_", "-"): value for key, value in table.items()}
 
-    shared = checked(settings, set().union(*names.values()))
-    own = {name: checked(table, set(names[name])) for name, table in tables.items()}
+    shared = checked(settings, set().union(*known.values()))
+    own = {name: checked(table, set(known[name])) for name, table in tables.items()}
     name = str(context.command.name)
-    values = shared | own.get(name, {})
-    context.default_map = {names[name][key]: values[key] for key in values if key in names[name]}
+    context.default_map = {
+        str(known[name][key].name): _default(known[name][key], value)
+        for key, value in (shared | own.get(name, {})).items()
+        if key in known[name]
+    }
 
 
 def config_option(command: Command) -> Command:
