@@ -30,10 +30,10 @@ class Body:
 
     def __init__(self) -> None:
         self.texts: list[bytes] = []
-        self.pages: list[bytes] = []  # the texts that came from HTML
         self.facts: list[bytes] = []
         self.links = self.markup = b""
         self.disguises = self.forwards = 0
+        self.pages = 0  # HTML parts that show some text
         self.refused: str | None = None
 
     def add(self, mime: bytes, content: bytes) -> None:
@@ -58,7 +58,7 @@ class Body:
             self.links += links
             self.markup += markup
             self.disguises |= disguises
-            self.pages.append(text)
+            self.pages += not is_blank(text)
         self.texts.append(text)
 
     def _add_part(self, part: PyLazyMimePart, wanted: bool = True, is_root: bool = False) -> bool:
@@ -82,10 +82,10 @@ class Body:
 
     def _add_children(self, parts: list[PyLazyMimePart], alternatives: bool) -> bool:
         """A reader sees HTML in place of the plain alternative, which spam fills with a decoy."""
-        readable, first_page = bool(parts), len(self.pages)
+        readable, pages_before = bool(parts), self.pages
         for part in reversed(parts) if alternatives else parts:
-            replaceable = alternatives and part.content_type == "text/plain"
-            replaced = replaceable and not all(map(is_blank, self.pages[first_page:]))
+            is_plain = part.content_type == "text/plain"
+            replaced = alternatives and is_plain and self.pages > pages_before
             readable &= self._add_part(part, not replaced)
         return readable
 

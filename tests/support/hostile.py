@@ -70,6 +70,15 @@ WITHIN_LIMITS = {
     "most parts": lambda: _files(MAX_PARTS - 1),
     "most parts, in forwards too": lambda: _forwarded_thrice(_files(MAX_PARTS - 10)),
     "most headers, in forwards too": lambda: _forwarded_thrice(_in_a_part(_distinct_headers())),
+    "plain alternatives to a blank page": lambda: (
+        MIXED.replace(b"mixed", b"alternative")
+        + b"--b\n\nword\n" * (MAX_PARTS - 2)
+        + (b"--b\n" + HTML + filled("\u200b".encode() * 20 + b"<br->", 240_000))
+    ),
+    "a charset that triples the text": lambda: (
+        b"Content-Type: text/html; charset=tis-620\n\n<i hidden>" + filled(b"\xa1\xa1-")
+    ),
+    "UTF-7": lambda: b"Content-Type: text/plain; charset=utf-7\n\n" + filled(b"+BDA-a+"),
     "parameters in a part": lambda: _in_a_part(
         b"Content-Type: a/b" + b"".join(b";%x*0=-" % n for n in range(7000))
     ),

@@ -18,8 +18,8 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
                 yield line.removeprefix("\ufeff")
     except UnicodeError:
         raise StreamlearnError(
-            f"{path}:{number + 1}: not {encoding} text, or it holds a NUL; save the file as CSV in UTF-8, "
-            "or give --encoding, such as cp1252 or utf-16"
+            f"{path}:{number + 1}: not {encoding} text, or it holds a NUL; "
+            "save the file as CSV in UTF-8, or give --encoding, such as cp1252 or utf-16"
         ) from None
     except LookupError:
         raise StreamlearnError(f"{encoding!r} is not a known text encoding") from None
