@@ -5,6 +5,7 @@ The peers take most of an hour, so their scores are kept in .cache/peer-scores.
 
 import hashlib
 import inspect
+import random
 from functools import cache
 from statistics import geometric_mean
 
@@ -59,13 +60,14 @@ def truth(name):
     return np.array([y for _, y in stream(name)])
 
 
-def play(spam_filter, mails, regime):
-    """Each mail's score on arrival. For equal terms, every filter blocks above 1/2."""
+def play(spam_filter, mails, regime, blocks=None):
+    """Each mail's score on arrival. For equal terms, a filter blocks above 1/2 by default."""
     queue, taught, scores = LabelQueue(regime), set(), []
     for raw, is_spam in mails:
         score, kept = spam_filter.serve(raw)
         scores.append(score)
-        for item, y in queue.step(kept, is_spam, score > 0.5 if len(taught) == 2 else None):
+        blocked = blocks(kept) if blocks else score > 0.5
+        for item, y in queue.step(kept, is_spam, blocked if len(taught) == 2 else None):
             spam_filter.learn(item, y)
             taught.add(y)
     return np.array(scores)
@@ -125,6 +127,31 @@ def show_thresholds():
         print(f"| {edge} | {inside.sum():,} | {means} |")
 
 
+def show_reports_alone():
+    """Unlike above, labels follow the verdicts: unsure ham is delivered and never reported."""
+    print("\nOnly blocked ham and delivered spam labelled, at the default thresholds\n")
+    print("| | Ham lost | Spam caught |\n|---|---|---|")
+    for name in STREAMS:
+        ours, spam = Ours(), truth(name)
+        play(ours, stream(name), Regime(only_mistakes=True), lambda r: r.served.verdict == "spam")
+        blocked = np.array(ours.verdicts) == "spam"
+        print(f"| {name} | {blocked[~spam].mean():.2%} | {blocked[spam].mean():.0%} |")
+
+
+def show_folders():
+    print("\nMistakes on the rest after 3,000 shuffled mails taught in another order\n")
+    print("| | Of | Mixed | All ham first | All spam first |\n|---|---|---|---|---|")
+    for name in STREAMS:
+        mails = random.Random(0).sample(stream(name), len(stream(name)))
+        taught, rest, counts = mails[:3000], mails[3000:], []
+        ham_first = sorted(taught, key=lambda pair: pair[1])
+        for order in taught, ham_first, ham_first[::-1]:
+            ours = Ours()
+            play(ours, order, Regime())
+            counts.append(str(sum(ours.model.predict_one(raw) != y for raw, y in rest)))
+        print(f"| {name} | {len(rest):,} | {' | '.join(counts)} |")
+
+
 @click.command(help=__doc__)
 @click.option("--alone", is_flag=True, help="Leave the peers out.")
 def main(alone):
@@ -136,6 +163,8 @@ def main(alone):
     changes = [(f"{a} to {b}", f"{a}+{b}", Regime(), BEFORE_CHANGE) for a, b in CHANGES]
     compare(f"The {AFTER_CHANGE:,} mails after a change of mailbox", changes, rivals)
     show_thresholds()
+    show_reports_alone()
+    show_folders()
 
 
 if __name__ == "__main__":
