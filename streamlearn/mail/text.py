@@ -1,5 +1,6 @@
 """Text as its reader takes it in: disguises undone, padding removed, cut to a budget."""
 
+import re
 import unicodedata
 from itertools import chain
 
@@ -10,6 +11,9 @@ from streamlearn.mail.scanning import Bytes
 
 TAIL_SHARE = 0.35
 SAMPLE = 640
+COMPOSED = 8192  # bytes at each end of a text; decomposed Hangul is three times as long
+# Normalizing a run of accents takes quadratic time, so it is done in short pieces.
+_PIECE = re.compile("(?s).{1,48}[\u0300-\u036f\u1161-\u11c2\u3099\u309a]{0,4}")
 
 DISGUISES = {
     scan.SAW_INVISIBLE: b"invisible",
@@ -75,6 +79,25 @@ def shown(text: bytes, budget: int) -> tuple[bytes, int]:
 
     A longer text gives its start and its end, since padding may stand before it or after it.
     """
+    words, saw = _ends(text, budget)
+    if saw & scan.SAW_COMBINING:
+        if len(text) <= 2 * COMPOSED:
+            text = _composed(text)
+        else:
+            middle = text[COMPOSED:-COMPOSED]
+            text = _composed(text[:COMPOSED]) + middle + _composed(text[-COMPOSED:])
+        words, saw = _ends(text, budget)
+    return words, saw & ~scan.SAW_COMBINING
+
+
+def _composed(text: bytes) -> bytes:
+    """`text` in NFC. An accent that no letter takes stays, and counts as a disguise."""
+    pieces = _PIECE.findall(text.decode(errors="surrogateescape"))
+    composed = "".join(unicodedata.normalize("NFC", piece) for piece in pieces)
+    return composed.encode(errors="surrogateescape")
+
+
+def _ends(text: bytes, budget: int) -> tuple[bytes, int]:
     head, saw = scan.unmask(text, _LETTERS, _TWINS, budget)
     if len(head) <= budget:
         return head, saw

@@ -9,6 +9,7 @@ from streamlearn.mail.scanning import ZERO, Bytes, memchr, step
 OTHER, BLANK, INVISIBLE, STYLED, LOOK_ALIKE, FOREIGN, ACCENTED = range(7)
 AMBIGUOUS, HONEST, WAS_LATIN, WAS_CYRILLIC = range(4)  # a word with foreign letters
 SAW_INVISIBLE, SAW_STYLED, SAW_LOOK_ALIKE = 1, 2, 4
+SAW_COMBINING = 8  # no disguise: the text may be in decomposed form
 
 TAB, NEWLINE, SPACE = b"\t\n "
 LONGEST_WORD = 64  # bytes of a word that are examined for look-alikes, or compared as one piece
@@ -37,6 +38,12 @@ def _is_letter(byte: int) -> bool:
     return 97 <= byte | 32 <= 122
 
 
+@step
+def _combines(code: int) -> bool:
+    """Accents, the later pieces of a Hangul syllable, and the voicing marks of kana."""
+    return 0x300 <= code < 0x370 or 0x1161 <= code < 0x11C3 or 0x3099 <= code < 0x309B
+
+
 @kernel
 def _unmix(
     out: Bytes, floor: int, n: int, letters: Bytes, twins: Bytes, latin_text: bool
@@ -51,14 +58,15 @@ def _unmix(
     ):
         start -= 1
     word = out[start:n].copy()
-    latin = twinned = foreign = at = 0
+    latin = twinned = foreign = cyrillic = at = 0
     while at < len(word):
         code, width = _decode(word, at)
         latin += code < 128
         twinned += code < 128 and twins[code, 0] != 0
         foreign += code < letters.shape[1] and letters[0, code] == FOREIGN
+        cyrillic += 0x400 <= code < 0x530
         at += width
-    if foreign and not 0 < twinned == latin <= len(word) // 2:
+    if foreign and not (cyrillic and 0 < twinned == latin <= len(word) // 2):
         return n, HONEST
     if not (foreign or latin or latin_text):
         return n, AMBIGUOUS
@@ -125,6 +133,7 @@ def unmask(source: bytes, letters: Bytes, twins: Bytes, enough: int) -> tuple[by
         if not suspect:
             at, n = _copy_regular(text, marks, at, min(size, at + enough + 3 - n), out, n)
         code, width = _decode(text, at) if at < size else (SPACE, 1)
+        saw |= SAW_COMBINING * _combines(code)
         kind = OTHER
         if code < letters.shape[1]:
             kind = letters[0, code]

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -108,12 +109,29 @@ def test_look_alikes_go_to_the_script_of_their_word():
         "Он сказал: а вот и сор, купи iPhone у нас",
         "Το και είναι ο κόσμος",
         "Tiếng Việt, café, İstanbul",
+        "ΔT of 5μm, Aβ and Δx",
         "مرحبا بالعالم",
         "今天开会 abc。こんにちは 안녕하세요 👍",
     ],
 )
 def test_honest_text_is_left_alone(text):
     assert sections(text)[1:] == (text, [], [])
+
+
+@pytest.mark.parametrize("words", [1, 50, 5000])
+@pytest.mark.parametrize("word", ["café", "Việt", "ещёй", "κόσμος", "안녕하세요", "がんばって"])
+def test_decomposed_letters_read_as_composed_ones(word, words):
+    text = "\n".join(f"{word}{number}" for number in range(words))
+    composed, decomposed = (
+        sections({"subject": form(word), "body": form(text)})
+        for form in (str, lambda text: unicodedata.normalize("NFD", text))
+    )
+    assert decomposed == composed
+    assert word in decomposed.text
+
+
+def test_a_mark_that_no_letter_takes_is_a_disguise():
+    assert sections("fr\u0336e\u0336e cafe\u0301")[1:] == ("free café", [], ["disguise:invisible"])
 
 
 @pytest.mark.parametrize(
