@@ -45,7 +45,7 @@ def test_real_mail_comes_out_of_a_mailbox_as_it_went_in(kind, tmp_path, corpus):
 
 
 @pytest.mark.parametrize("block", [1, 7, 64, 1 << 20])
-@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
 def test_an_mbox_is_split_at_its_separators_alone(tmp_path, monkeypatch, block, line_end):
     monkeypatch.setattr(mbox, "BLOCK", block)
     body = b"From now on\nNote: x\n\nFrom 9:00 to 10:00\nwe meet\n"
@@ -152,3 +152,43 @@ def test_the_options_give_a_command_its_examples(tmp_path):
     spam = write(tmp_path / "spam.eml", letter("x"))
     arguments = [table, "--spam", spam, "--label-column", "kind", "--text-column", "words"]
     assert CliRunner().invoke(show, list(map(str, arguments))).output == "[False, True]\n"
+
+
+def test_dates_are_found_between_returns_alone(tmp_path):
+    late = SEPARATOR.replace(b"2021", b"2022") + letter("late")
+    box = write(tmp_path / "box", (late + SEPARATOR + letter("early")).replace(b"\n", b"\r"))
+    assert words(labelled(None, [box])) == "early late"
+
+
+def test_a_separator_may_be_followed_by_an_earlier_mailbox_s(tmp_path):
+    stored = b"".join(SEPARATOR + b">" + SEPARATOR + letter(word) for word in "ab")
+    found = [read_mail(example.mail) for example in mailbox(write(tmp_path / "box", stored))]
+    assert found == [read_mail(letter(word)) for word in "ab"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("Junk.CSV", b"subject,body\na,b\nc,d\n", "is a table"),
+        ("box", (SEPARATOR + letter("x")).decode().encode("utf-16"), "is UTF-16"),
+    ],
+)
+def test_other_text_is_not_taken_for_one_mail(tmp_path, caplog, name, content, cause):
+    with pytest.raises(StreamlearnError, match=cause):
+        list(mailbox(write(tmp_path / name, content)))
+    assert not list(mailbox(tmp_path))
+    assert cause in caplog.text
+
+
+def test_apple_mail_s_unpacked_attachments_are_not_mail(tmp_path):
+    for name in "Data/Attachments/1/2/a.txt", "Data/Messages/1.emlx", "Attachments/mine.eml":
+        write(tmp_path / name, letter(name))
+    assert words(mailbox(tmp_path)) == "Attachments/mine.eml Data/Messages/1.emlx"
+
+
+def test_an_index_takes_quoted_paths_and_warns_of_an_mbox(tmp_path, caplog):
+    write(tmp_path / "my mail", SEPARATOR + letter("one"))
+    write(tmp_path / "box", (SEPARATOR + letter("two")) * 2)
+    assert words(labelled(write(tmp_path / "index", b'ham "my mail"\nspam box\n'))) == "one two"
+    assert len(caplog.messages) == 1
+    assert "index:2: read as one mail" in caplog.text

@@ -33,6 +33,8 @@ def mail_files(path: Path, apart: Collection[Path] = ()) -> Iterator[str]:
         for entry in _entries(path):
             if _BOOKKEEPING.fullmatch(entry.name) or entry.name in left_out:
                 continue
+            if entry.name == "Attachments" and (path / "Messages").is_dir():
+                continue  # Apple Mail's unpacked copies of them
             if entry.is_file():
                 yield entry.path
             elif entry.is_dir(follow_symlinks=False):

@@ -1,5 +1,6 @@
 """Index files: lines of `spam PATH` or `ham PATH`, relative to the index."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -8,6 +9,9 @@ from pathlib import Path
 from streamlearn.errors import StreamlearnError
 from streamlearn.evaluation.sources.example import Example, Examples, read_label
 from streamlearn.evaluation.sources.lines import text_lines
+from streamlearn.evaluation.sources.mbox import holds_several
+
+log = logging.getLogger(__name__)
 
 
 def is_index(path: Path, encoding: str) -> bool:
@@ -36,10 +40,12 @@ def _examples(path: Path, encoding: str) -> Iterator[Example]:
         if not rest:
             raise StreamlearnError(f"{place}: no path after the label")
         # Plain strings: a Path costs as much as reading the file.
-        name = os.path.join(folder, rest[0].replace("\\", "/"))  # noqa: PTH118
+        name = os.path.join(folder, rest[0].strip('"').replace("\\", "/"))  # noqa: PTH118
         try:
             with open(name, "rb", buffering=0) as file:  # noqa: PTH123
                 mail = file.readall()
         except OSError as error:
             raise StreamlearnError(f"{place}: cannot read {name!r}: {error.strerror}") from None
+        if holds_several(mail):
+            log.warning("%s: read as one mail; give an mbox with --spam or --ham", place)
         yield Example(mail, is_spam, name)

@@ -15,7 +15,7 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.evaluation.sources.arrival import arrival_time
 from streamlearn.evaluation.sources.example import Example, Examples
 from streamlearn.evaluation.sources.folders import mail_files
-from streamlearn.evaluation.sources.mbox import Span, read_span, spans
+from streamlearn.evaluation.sources.mbox import Span, read_span, spans, with_line_feeds
 
 HEAD = 16_384  # bytes of a mail in which its dates and flags are sought
 
@@ -77,16 +77,15 @@ def _stored(
     """Each mail's file name, open file, span and headers."""
     for name in mail_files(path, apart):
         with _open(name) as file:
-            if _NOT_MAIL.match(file.read(512)):
-                problem = f"{name!r} is an archive or a document, not mail"
+            if problem := _not_mail(name, file.read(512)):
                 if path.is_file():
-                    raise StreamlearnError(f"{problem}; unpack it, or export it as mbox")
+                    raise StreamlearnError(problem)
                 log.warning("%s: skipped", problem)
                 continue
             gone = 0
             for span in spans(file, name):
                 file.seek(span.start)
-                head = file.read(min(HEAD, span.end - span.start))
+                head = with_line_feeds(file.read(min(HEAD, span.end - span.start)))
                 headers = head.partition(b"\n\r\n" if b"\r" in head[:1000] else b"\n\n")[0]
                 if span.line and _GONE.search(headers):
                     gone += 1
@@ -94,6 +93,17 @@ def _stored(
                     yield name, file, span, headers
             if gone:
                 log.warning("%r: skipped %d deleted", name, gone)
+
+
+def _not_mail(name: str, head: bytes) -> str | None:
+    """What a file is, if reading it as one mail would be a mistake."""
+    if _NOT_MAIL.match(head):
+        return f"{name!r} is an archive or a document, not mail; unpack it, or export it as mbox"
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return f"{name!r} is UTF-16, which no mail is; save it as UTF-8"
+    if name.lower().endswith((".csv", ".tsv", ".jsonl", ".ndjson")):
+        return f"{name!r} is a table, not mail; a table with labels can be a command's SOURCE"
+    return None
 
 
 def _open(name: str) -> BinaryIO:
