@@ -77,6 +77,10 @@ def test_stray_quotes_in_tsv_join_no_rows(read):
         ("class,category,text\n1,0,a\n", r"mail.csv:1: 'class' and 'category'.*--label-column"),
         ("1,Win now,spam\n0,See you,ham\n", r"mail.csv:1: 3 cells where 2"),
         ("1,1\n0,0\n", r"mail.csv:1: .*--label-column"),
+        ("ham,text\n1,a\n0,b\n", r"mail.csv:1: 'ham' looks like a column's name"),
+        ("msg,Spam\na,no\n", r"mail.csv:1: 'Spam' looks like a column's name"),
+        ("ham,gone.eml\nspam,mail.csv\n", r"mail.csv:1: the rows name files"),
+        ("text,label,\na,ham,b\n", r"mail.csv:2: 3 cells where 2"),
         ("a,b\nc,d\n", r"mail.csv:1: found no label and text"),
         ("label,text\nham,a\nham,caf\udce9\n", r"mail.csv:3: not utf-8 text.*--encoding"),
         ("label,text\n", "holds no mail"),
@@ -95,6 +99,30 @@ def test_what_cannot_be_read_names_the_file_the_line_and_the_cause(read, content
 def test_a_skipped_title_is_reported(read, caplog):
     read("Exported mail\nlabel,text\nham,a\n")
     assert "mail.csv:1: skipped as a title" in caplog.text
+
+
+def test_text_that_has_spilled_into_unnamed_columns_is_joined(read, caplog):
+    content = "v1,v2,,,\nham,See you,,,\nspam,Win,now,or never,\n"
+    assert read(content, label_column="v1", text_column="v2") == [
+        ({"body": "See you"}, False),
+        ({"body": "Win,now,or never"}, True),
+    ]
+    assert "mail.csv:3: joined" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "warned"),
+    [
+        ("subject,words,label\nHi,a,ham\n", True),
+        ("email,words,label\na@example.org,a,ham\n", True),
+        ('{"subject": "Hi", "words": "a", "label": 0}\n' * 2, True),
+        ("text,words,label\nHi,a,ham\n", False),
+        ("subject,label\nHi,ham\n", False),
+    ],
+)
+def test_a_column_that_may_hold_the_text_is_not_left_in_silence(read, caplog, content, warned):
+    read(content)
+    assert caplog.text.count(":1: not reading 'words'") == len(caplog.messages) == warned
 
 
 _TEXT = st.text('ab,;|"\n é', min_size=1, max_size=12).map(lambda text: f"x{text}x")

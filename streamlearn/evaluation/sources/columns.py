@@ -1,5 +1,6 @@
 """Which column of a table, or key of a JSON line, holds what."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,8 @@ _NAMES = {
     "raw_base64": ("raw_base64",),
 }
 _OPTIONS = {"label": "--label-column", "body": "--text-column"}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,19 @@ class Columns:
                 advice = f"choose with {_OPTIONS[field]}" if field in _OPTIONS else "rename one"
                 raise StreamlearnError(f"{place}: {both} could each be the {field}; {advice}")
         return {field: positions[0] for field, positions in found.items()}
+
+    def warn_of_unread(self, header: Sequence[str], positions: dict[str, int], place: str) -> None:
+        """Say so if the text may be in a column whose name is not known."""
+        unread = [name for at, name in enumerate(header) if name and at not in positions.values()]
+        if self.text or not unread or positions.keys() & {"html", "raw", "raw_base64"}:
+            return
+        # "email" names an address as often as a text.
+        if "body" not in positions or _plain(header[positions["body"]]) == "email":
+            log.warning(
+                "%s: not reading %s; if the text is there, name it with --text-column",
+                place,
+                ", ".join(repr(name[:40]) for name in unread[:10]),
+            )
 
 
 def example(cells: Sequence[str], positions: dict[str, int], place: str) -> Example:

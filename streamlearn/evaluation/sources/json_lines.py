@@ -11,7 +11,7 @@ from streamlearn.evaluation.sources.lines import text_lines
 
 
 def read_json_lines(path: Path, encoding: str, columns: Columns) -> Iterator[Example]:
-    keys, positions = None, None
+    keys, positions, first = None, None, True
     for number, line in enumerate(text_lines(path, encoding), 1):
         if not line.strip():
             continue
@@ -30,6 +30,9 @@ def read_json_lines(path: Path, encoding: str, columns: Columns) -> Iterator[Exa
                 f"{place}: no label and text among the keys; "
                 "name them with --label-column and --text-column"
             )
+        if first:
+            columns.warn_of_unread(list(record), positions, place)
+            first = False
         values = list(record.values())
         for field, at in positions.items():
             values[at] = _text(values[at], field, place)

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -33,6 +34,10 @@ class _Table:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, with the line on which it starts."""
+        return ((line, cells) for line, cells, _ in self.rows_with_blanks())
+
+    def rows_with_blanks(self) -> Iterator[tuple[int, list[str], int]]:
+        """Each of those, and how many blank cells it ended in."""
         reader = csv.reader(
             text_lines(self.path, self.encoding),
             delimiter=self.delimiter,
@@ -43,10 +48,11 @@ class _Table:
         line = 1
         try:
             for cells in reader:
+                width = len(cells)
                 while cells and not cells[-1].strip():
                     cells.pop()
                 if cells:
-                    yield line, cells
+                    yield line, cells, width - len(cells)
                 line = reader.line_num + 1
         except csv.Error as error:
             raise _BadQuoting(
@@ -60,15 +66,23 @@ class _Layout:
     positions: dict[str, int]
     width: int
     header: list[str] = field(default_factory=list)
+    spill: int = 0  # unnamed columns right after the text
 
 
 def read_table(path: Path, encoding: str, columns: Columns) -> Iterator[Example]:
     csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
     table, layout = _recognized(path, encoding, columns)
+    _check_first_rows(table, layout)
+    columns.warn_of_unread(layout.header, layout.positions, f"{path}:{layout.line}")
     for line, cells in table.rows():
         place = f"{path}:{line}"
         if line < layout.line:
             log.warning("%s: skipped as a title", place)
+        elif layout.width < len(cells) <= layout.width + layout.spill:
+            log.warning("%s: joined the unnamed columns to the text", place)
+            text = layout.width - 1
+            cells[text:] = [table.delimiter.join(cells[text:])]
+            yield example(cells, layout.positions, place)
         elif len(cells) > layout.width:
             raise StreamlearnError(
                 f"{place}: {len(cells)} cells where {layout.width} are expected; "
@@ -102,6 +116,31 @@ def _recognized(path: Path, encoding: str, columns: Columns) -> tuple[_Table, _L
     return table, layout
 
 
+def _check_first_rows(table: _Table, layout: _Layout) -> None:
+    """Refuse two things that pass for a table without a header, and would be misread as one."""
+    if layout.header:
+        return
+    label, text = layout.positions["label"], layout.positions["body"]
+    rows = [
+        cells
+        for line, cells in islice(table.rows(), MAX_TITLE_ROWS)
+        if line >= layout.line and len(cells) > max(label, text) and is_label(cells[label])
+    ]
+    place = f"{table.path}:{layout.line}"
+    worded = [cells[label].strip().lower() in ("spam", "ham") for cells in rows]
+    if worded[1:] and worded[0] and not any(worded[1:]):
+        raise StreamlearnError(
+            f"{place}: {rows[0][label]!r} looks like a column's name; name the columns with "
+            "--label-column and --text-column, and note that 1, true and yes mean spam"
+        )
+    files = sum(os.path.isfile(table.path.parent / cells[text]) for cells in rows)  # noqa: PTH113 (Path's raises on a long name)
+    if files and 2 * files >= len(rows):
+        raise StreamlearnError(
+            f"{place}: the rows name files instead of holding text; write an index, with lines "
+            "of `spam PATH` or `ham PATH` and a name that does not end in .csv or .tsv"
+        )
+
+
 def _uses_quotes(table: _Table) -> bool:
     """Spreadsheets quote the cells of TSV. In most other TSV a quote is part of the text."""
     try:
@@ -113,10 +152,12 @@ def _uses_quotes(table: _Table) -> bool:
 
 def _layout(table: _Table, columns: Columns) -> _Layout | None:
     with suppress(_BadQuoting):
-        for line, cells in islice(table.rows(), MAX_TITLE_ROWS):
+        for line, cells, blanks in islice(table.rows_with_blanks(), MAX_TITLE_ROWS):
             place = f"{table.path}:{line}"
             if positions := columns.find(cells, place):
-                return _Layout(line, positions, len(cells), header=cells)
+                # A spreadsheet that has split a text at its commas saves it in this way.
+                spill = blanks if positions.get("body") == len(cells) - 1 else 0
+                return _Layout(line, positions, len(cells), cells, spill)
             if positions := _without_header(cells, columns):
                 chosen = columns.label and columns.text  # then other columns may be ignored
                 return _Layout(line, positions, MAX_CELL if chosen else 2)
