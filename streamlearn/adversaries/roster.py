@@ -14,6 +14,7 @@ from streamlearn.adversaries.tree import TreeAdversary
 from streamlearn.errors import StreamlearnError
 
 _BIT = re.compile(r"[01](\.0*)?([eE][+-]?0+)?")  # also as NumPy and pandas write them
+_DELIMITER = re.compile(r"[,;]\s*| *\t *| +(?:[,;]\s*)?")
 
 # From a size n and a limit k, which may be None.
 CLASSES: dict[str, Callable[..., hypotheses.HypothesisClass]] = {
@@ -56,11 +57,16 @@ def read_class(path: Path) -> hypotheses.FiniteClass:
     rows: list[list[str]] = []
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     for number, line in enumerate(lines, 1):
-        if row := re.findall(r'[^\s,;"]+', line):
-            rows.append(row)
+        # Empty cells at the end are a spreadsheet's padding; any other would shift the columns.
+        cells = line.replace('"', "").rstrip(" \t,;").lstrip(" ")
+        if not cells:
+            continue
+        rows.append(row := _DELIMITER.split(cells))
+        if "" in row:
+            raise StreamlearnError(f"{path}, line {number}: column {row.index('') + 1} is empty")
         if strays := [cell for cell in row if not _BIT.fullmatch(cell)]:
             raise StreamlearnError(f"{path}, line {number}: {strays[0][:20]!r} is not 0 or 1")
-        if row and len(row) != len(rows[0]):
+        if len(row) != len(rows[0]):
             raise StreamlearnError(f"{path}, line {number}: {len(row)} cells, not {len(rows[0])}")
     if not rows:
         raise StreamlearnError(f"{path} has no rows")

@@ -81,6 +81,9 @@ def test_a_class_is_read_from_a_table(tmp_path):
         (b"a,b\n0,1\n", "line 1: 'a' is not"),
         (b"0,1\n1,\n", "line 2: 1 cells, not 2"),
         (b"0,1\n\n1,2\n", "line 3: '2' is not"),
+        (b"0,,1\n1,,1\n", "line 1: column 2 is empty"),
+        (b"0\t1\t1\n\t1\t1\t0\n", "line 2: column 1 is empty"),
+        (b'0;"";1\n', "line 1: column 2 is empty"),
         (b"\xff\xfe0", "line 1"),
     ],
 )
