@@ -11,13 +11,7 @@ class Consistent(FiniteRealizableLearner):
     If some hypothesis gives all the labels, and each arrives at once, it makes at most |H| - 1
     mistakes.
 
-    Parameters
-    ----------
-    hypotheses
-        A finite class.
-    strict
-        Whether a label that nothing fits raises `NotRealizableError`, or is skipped and voids
-        the guarantee. The version space stays as it was.
+    The parameters are those of `SOA`, but the class must be finite.
 
     Examples
     --------

@@ -48,13 +48,7 @@ class OneInclusionGraph(FiniteRealizableLearner):
     labels, round t is a mistake with chance at most VC/t, so the expected mistakes are at most
     VC (1 + ln T). Sorted or adversarial instances void this.
 
-    Parameters
-    ----------
-    hypotheses
-        A finite class.
-    strict
-        Whether a label that nothing fits raises `NotRealizableError`, or is skipped and voids
-        the guarantee. The version space stays as it was.
+    The parameters are those of `SOA`, but the class must be finite.
 
     Examples
     --------
