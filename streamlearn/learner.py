@@ -3,6 +3,7 @@
 import abc
 import math
 from collections.abc import Hashable
+from numbers import Real
 from typing import Any, ClassVar
 
 from river import base
@@ -47,6 +48,13 @@ def binary(y: object) -> bool:
     if y not in (0, 1):
         raise InvalidArgumentError(f"a label must be True, False, 1 or 0, not {y!r}")
     return bool(y)
+
+
+def answer(said: object) -> bool:
+    """A rule's or a model's vote. "ham", -1 and 0.1 are refused: `bool` would make each True."""
+    if not isinstance(said, bool) and isinstance(said, str | Real) and said not in (0, 1):
+        raise InvalidArgumentError(f"a rule or expert must answer True or False, not {said!r:.40}")
+    return bool(said)  # None from an untrained River model, or a regular expression's match
 
 
 def require_fraction(**values: float) -> None:

@@ -131,6 +131,7 @@ class BlocklistLearner(Learner):
         return row
 
     def _key_of(self, x: Features) -> int | None:
+        require(hasattr(x, "get"), 'an instance is a dict, such as {"sender": address}')
         sender = x.get(self.feature)
         return None if sender is None else self.key(str(sender).encode(errors="surrogatepass"))
 

@@ -9,7 +9,7 @@ from river import base
 
 from streamlearn.hypotheses import EnumeratedClass
 from streamlearn.hypotheses.samples import sample_class
-from streamlearn.learner import Learner, require
+from streamlearn.learner import Learner, answer, require
 
 Floats = NDArray[np.float64]
 Expert = base.Estimator | Callable[[Any], Any]
@@ -30,9 +30,9 @@ def weighted_vote(weights: Floats, votes: Floats) -> float:
 
 def _vote(expert: Any, x: Any, soft: bool) -> float:
     if not hasattr(expert, "predict_one"):
-        return float(expert(x)) if soft else bool(expert(x))
+        return float(expert(x)) if soft else answer(expert(x))
     if not soft:
-        return bool(expert.predict_one(x))  # an untrained River model may say None
+        return answer(expert.predict_one(x))
     return float(expert.predict_proba_one(x).get(True, 0))
 
 
@@ -49,6 +49,8 @@ class Advised(Learner):
             experts = list(experts)
             usable = all(callable(e) or hasattr(e, "predict_one") for e in experts)
             require(experts and usable, complaint)
+            unmade = any(isinstance(e, type) and hasattr(e, "predict_one") for e in experts)
+            require(not unmade, "an expert must be an instance: Perceptron(), not Perceptron")
         self.experts = experts
         self.rounds = 0
         # A lone expert needs no learning rate, but a zero one cannot be divided by.

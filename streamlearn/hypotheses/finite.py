@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from streamlearn.hypotheses.enumerated import EnumeratedClass, Votes
 from streamlearn.hypotheses.search import halvings
 from streamlearn.hypotheses.table import Function, FunctionTable, Table
-from streamlearn.learner import Features, InvalidArgumentError, require
+from streamlearn.learner import Features, InvalidArgumentError, answer, require
 
 
 class FiniteClass(EnumeratedClass):
@@ -49,7 +49,7 @@ class FiniteClass(EnumeratedClass):
         """
         if instances is None:
             return Rules(predicates)
-        return FiniteClass(FunctionTable(predicates, instances, bool))
+        return FiniteClass(FunctionTable(predicates, instances, answer))
 
     def __repr__(self) -> str:
         return f"FiniteClass({self.size} hypotheses, {len(self._table.instances)} instances)"
@@ -85,7 +85,7 @@ class Rules(EnumeratedClass):
         )
 
     def votes(self, x: Any) -> Votes:
-        return np.array([bool(predicate(x)) for predicate in self.predicates])
+        return np.array([answer(predicate(x)) for predicate in self.predicates])
 
     def dimension(self, space: int) -> int:
         return halvings(space)

@@ -11,6 +11,7 @@ def names(given: int | Iterable[Any]) -> Sequence[Any]:
     if not isinstance(given, Iterable):
         require_count(1, count=given)
         return range(given)
+    require(not isinstance(given, str), "give a list of points or features, not one string")
     distinct = list(dict.fromkeys(given))
     require(distinct, "a class needs at least one point or feature")
     return distinct

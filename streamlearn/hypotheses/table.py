@@ -36,7 +36,7 @@ class FunctionTable(Table):
     """The values of functions on given instances. Any instance that acts like one is read."""
 
     def __init__(
-        self, functions: Iterable[Function], instances: Iterable[Features], cast: type
+        self, functions: Iterable[Function], instances: Iterable[Features], cast: Function
     ) -> None:
         self._functions = list(functions)
         self._cast = cast
