@@ -41,7 +41,10 @@ class BlockAdversary(Adversary):
     def __init__(self, hypotheses: HypothesisClass, rounds: int, seed: int | None = None) -> None:
         super().__init__(hypotheses, rounds)
         self._depth = depth_of(hypotheses)
-        require(rounds >= self._depth, f"it needs a round for each of {self._depth} blocks")
+        require(
+            rounds >= self._depth,
+            f"the block adversary needs a round for each of {self._depth} blocks",
+        )
         self._block = rounds // self._depth
         self._walk = Walk(hypotheses, self._depth)
         self._random = random.Random(seed)

@@ -1,5 +1,6 @@
 """The learners, adversaries and classes that `streamlearn duel` offers, by name."""
 
+import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,8 @@ from streamlearn.adversaries.block import BlockAdversary
 from streamlearn.adversaries.cover import CoverAdversary
 from streamlearn.adversaries.tree import TreeAdversary
 from streamlearn.errors import StreamlearnError
+
+log = logging.getLogger(__name__)
 
 _BIT = re.compile(r"[01](\.0*)?([eE][+-]?0+)?")  # also as NumPy and pandas write them
 _DELIMITER = re.compile(r"[,;]\s*| *\t *| +(?:[,;]\s*)?")
@@ -70,4 +73,6 @@ def read_class(path: Path) -> hypotheses.FiniteClass:
             raise StreamlearnError(f"{path}, line {number}: {len(row)} cells, not {len(rows[0])}")
     if not rows:
         raise StreamlearnError(f"{path} has no rows")
+    if any(line.rstrip(' "').endswith((",", ";", "\t")) for line in lines if line.strip(' \t,;"')):
+        log.warning("%s: left out the empty cells after column %d", path, len(rows[0]))
     return hypotheses.FiniteClass(rows)

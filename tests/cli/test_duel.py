@@ -74,6 +74,14 @@ def test_a_class_is_read_from_a_table(tmp_path):
     assert json.loads(duel("soa", "tree", "--table", path, "--json"))["mistakes"] == [1, 2]
 
 
+@pytest.mark.parametrize(("end", "warned"), [(",", True), (';""', True), ("", False)])
+def test_an_empty_last_column_is_reported(tmp_path, caplog, end, warned):
+    path = tmp_path / "class.csv"
+    path.write_text(f"0,1{end}\n,,\n1,1{end}\n")
+    assert len(roster.read_class(path).instances()) == 2
+    assert ("empty cells after column 2" in caplog.text) is warned
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
