@@ -47,6 +47,13 @@ def as_guest(model: Any) -> Guest:
     return model if isinstance(model, Guest) else RiverGuest(model)
 
 
+def unlearned(models: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    """The same models, with a fresh clone in place of each River estimator."""
+    if models is None:
+        return None
+    return {name: m.clone() if isinstance(m, base.Base) else m for name, m in models.items()}
+
+
 class Guests:
     """Calls each guest in turn, and sets aside for good any that fails."""
 

@@ -13,7 +13,7 @@ from streamlearn.experts import Aggregator
 from streamlearn.filter import model_file
 from streamlearn.filter.decision import check_thresholds
 from streamlearn.filter.explain import Clue, clues, described
-from streamlearn.filter.guests import Guests
+from streamlearn.filter.guests import Guests, unlearned
 from streamlearn.filter.model_file import ModelFileError, Settings
 from streamlearn.filter.panel import NAMES, Panel
 from streamlearn.filter.receipt import Receipt, Served
@@ -184,6 +184,14 @@ class SpamFilter(base.Classifier):
             return cls.from_bytes(model_file.read(Path(path)), **params)
         except ModelFileError as error:
             raise ModelFileError(f"{path}: {error}") from None
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """River would copy a dict of classifiers together with what they have learned."""
+        added = {"experts": unlearned(self.experts), "shadows": unlearned(self.shadows)}
+        params = ({} if include_attributes else added) | (new_params or {})
+        return super().clone(params, include_attributes)
 
     def _decide(self, score: float, votes: int) -> Served:
         experience, aggregator = self._panel.experience, self.aggregator

@@ -6,6 +6,7 @@ import pytest
 
 from streamlearn import SpamFilter
 from streamlearn.mail import fields, read_mail
+from tests.support.corpora import labelled_mail
 
 ATTACHMENT_ONLY = (
     b"Content-Type: application/zip; name=scan.zip\nContent-Transfer-Encoding: base64\n\nUEsDBAo=\n"
@@ -120,11 +121,12 @@ def test_retracting_a_label_that_taught_nothing_undoes_nothing(trained, stream):
 
 
 @pytest.mark.parametrize("spam_first", [False, True])
-def test_whole_folders_can_be_taught_one_after_the_other(stream, spam_first):
-    model = SpamFilter()
-    for mail, y in sorted(stream[:2000], key=lambda pair: pair[1], reverse=spam_first):
+def test_whole_folders_can_be_taught_one_after_the_other(corpus, spam_first):
+    real = random.Random(0).sample(labelled_mail(corpus("enron1")), 3000)
+    model, mails = SpamFilter(), [(read_mail(raw), y) for raw, y in real]
+    for mail, y in sorted(mails[:2000], key=lambda pair: pair[1], reverse=spam_first):
         model.learn_one(mail, y)
-    assert mistakes(model, stream[2000:]) < 30
+    assert mistakes(model, mails[2000:]) < 50
 
 
 def test_a_campaign_is_learned_though_only_spam_is_ever_reported(trained, stream):

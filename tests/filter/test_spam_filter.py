@@ -91,6 +91,15 @@ def test_a_copy_learns_apart_from_its_original(trained, stream):
     assert trained.digest() == before != twin.digest()
 
 
+def test_a_clone_forgets_and_so_do_its_added_models():
+    model = SpamFilter(0.8, experts={"a": Perceptron()}, shadows={"b": Perceptron()})
+    model.learn_one("win", True)
+    clone = model.clone()
+    assert model.experts["a"].weights
+    assert clone.experts["a"].weights == clone.shadows["b"].weights == {}
+    assert (clone.spam_threshold, clone.digest()) == (0.8, SpamFilter().digest())
+
+
 def test_the_explanation_finds_what_was_taught_and_prints_safely():
     model = SpamFilter()
     for number in range(5):
