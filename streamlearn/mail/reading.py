@@ -79,7 +79,8 @@ def _serialized(message: Message) -> bytes:
         return _encoded(message.as_string(policy=_UNCHANGED))
 
 
-def _read_fields(fields: Mapping[str, Any]) -> Mail:
+def _read_fields(given: Mapping[str, Any]) -> Mail:
+    fields = {str(name).lower(): value for name, value in given.items()}
     if (raw := _field(fields, "raw")) is not None:
         return _read_bytes(raw)
     if (raw := _field(fields, "raw_base64")) is not None:

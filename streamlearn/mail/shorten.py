@@ -1,7 +1,10 @@
 """Bound a large body while keeping its structure and both ends of its text."""
 
+import re
+
 MAX_READ = 256 * 1024  # bytes of a body that are parsed and scanned
 MAX_ENCODED = 96 * 1024  # of one part in base64
+_REST_OF_CHARACTER = re.compile(rb"[\x80-\xbf]{0,3}").finditer
 
 
 def shortened(raw: bytes, start: int, end: int) -> bytes:
@@ -33,4 +36,6 @@ def _both_ends(content: bytes, start: int, end: int, limit: int) -> bytes:
     )
     if min(lines) >= 0:
         cut, resume = lines
+    # Half a character would make all the text look like something other than UTF-8.
+    cut, resume = (next(_REST_OF_CHARACTER(content, at, end)).end() for at in (cut, resume))
     return content[start:cut] + content[resume:end]

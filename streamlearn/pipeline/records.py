@@ -57,7 +57,7 @@ def _json_object(value: bytes) -> dict[str, Any]:
         fields: dict[str, Any] = json.loads(value)
     except (ValueError, RecursionError):
         raise ValueError("not valid JSON") from None
-    return fields
+    return {name.lower(): field for name, field in fields.items()}
 
 
 def _email(key: bytes | None, value: bytes | None, mail: Mail | None, id_source: IdSource) -> Email:

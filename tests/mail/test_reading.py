@@ -184,3 +184,15 @@ def test_links_give_their_hosts():
     )
     links = [fact for fact in sections(as_mail(page, "html")).facts if fact.startswith("link:")]
     assert links == ["link:evil.example", "link:img.example:81", "link:www.shown.example"]
+
+
+@pytest.mark.parametrize("shift", range(4))
+@pytest.mark.parametrize("word", ["がんばって", "привет", "🎉🎈"])
+def test_a_long_line_is_never_cut_inside_a_character(word, shift):
+    body = "x" * shift + f" {word}" * 30_000 + " y" * shift
+    assert word in read_mail({"body": body}).excerpt.decode()
+
+
+def test_field_names_in_any_letter_case():
+    lower = {"from": "desk@example.com", "subject": "Lunch", "body": "At noon?"}
+    assert read_mail({name.title(): value for name, value in lower.items()}) == read_mail(lower)
