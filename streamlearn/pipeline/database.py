@@ -36,7 +36,7 @@ _TUNING = """
 PRAGMA page_size = 8192;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
-PRAGMA cache_size = -64000;
+PRAGMA cache_size = -40000;
 PRAGMA journal_size_limit = 0;
 PRAGMA secure_delete = ON;
 """

@@ -1,11 +1,13 @@
 """Starts a worker with all that it needs."""
 
+import gc
 import logging
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event
 
+from streamlearn.pipeline.local import warm_up
 from streamlearn.service.cluster import Cluster
 from streamlearn.service.guests import GuestProcess
 from streamlearn.service.health import Health
@@ -38,6 +40,8 @@ def run_worker(
         }
         create_all_topics(cluster)
         folder.belong_to(topic_ids(cluster, cluster.journal)[cluster.journal])
+        warm_up()
+        gc.collect()  # the trial model, before the real one takes its memory
         health.url = f"http://{metrics_address[0]}:{port}/metrics"
         Worker(cluster, options, folder, guests, health, stop).run()
     log.info("stopped")

@@ -24,7 +24,6 @@ from streamlearn.pipeline.journal import (
     SnapshotPublished,
 )
 from streamlearn.pipeline.learn import AbsentGuest, build_model
-from streamlearn.pipeline.local import warm_up
 from streamlearn.pipeline.report import report_of
 from streamlearn.pipeline.score import Output, note_feedback, score_emails
 from streamlearn.service import snapshots
@@ -77,7 +76,6 @@ class Worker:
 
     def run(self) -> None:
         """Until told to stop. After any failure, new clients resume from the committed offsets."""
-        warm_up()
         while not self._stop.is_set():
             try:
                 with ExitStack() as clients:
