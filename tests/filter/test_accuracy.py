@@ -14,10 +14,10 @@ from tests.support.corpora import labelled_mail
 
 # The fewest mistakes and the least (1-ROCA)% of any peer, with labels at once and 100 mails late.
 BEST_PEER = {
-    "spamassassin": [(68, 0.097), (215, 0.522)],
-    "enron1": [(98, 0.233), (128, 0.341)],
-    "enron2": [(71, 0.099), (100, 0.175)],
-    "enron3": [(71, 0.091), (75, 0.130)],
+    "spamassassin": [(68, 0.097), (211, 0.507)],
+    "enron1": [(98, 0.244), (129, 0.348)],
+    "enron2": [(73, 0.103), (103, 0.165)],
+    "enron3": [(71, 0.095), (78, 0.135)],
 }
 PROMPT, LATE = Regime(), Regime(delay=100)
 
