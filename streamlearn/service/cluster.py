@@ -1,6 +1,7 @@
 """Where Kafka is, what the topics are called, and how clients connect."""
 
 import logging
+import re
 import ssl
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,6 +23,10 @@ _CAUSES = {
     "IllegalSaslState": "this listener does not take SASL",
     "CERTIFICATE_VERIFY_FAILED": "the broker's TLS certificate is not trusted for this host",
     "ALERT_": "the broker rejected the client's TLS certificate",
+    # It drops a refusal that arrives together with the hang-up, so this is often the only sign.
+    r"broker_version=\(.*socket disconnected": (
+        "the broker hung up at log-in, as when a SASL user name or password is wrong or missing"
+    ),
     "Handshake failed": "the TLS handshake failed",
     "ECONNREFUSED": "the connection was refused",
     "DNS": "the host name is unknown",
@@ -41,7 +46,7 @@ class _Causes(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
-        self.seen.update(sign for sign in _CAUSES if sign in message)
+        self.seen.update(sign for sign in _CAUSES if re.search(sign, message))
 
     def __str__(self) -> str:
         known = (cause for sign, cause in _CAUSES.items() if sign in self.seen)
@@ -122,7 +127,7 @@ class Cluster:
             allow_auto_create_topics=False,
             metrics_enabled=False,
             max_request_size=MAX_RECORD_BYTES,
-            batch_size=256 * 1024,
+            batch_size=512 * 1024,
             max_block_ms=30_000,
             **settings,
         )

@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from filelock import FileLock
+
 from tests.support.corpora import CACHE
 
 POM = Path(__file__).with_name("kafka-pom.xml")
@@ -36,11 +38,12 @@ def kafka_jars():
     if not (shutil.which("java") and shutil.which("mvn")):
         raise FileNotFoundError("install Java 17 or later and Maven to run a Kafka broker")
     jars = CACHE / "kafka"
-    if not jars.exists():
-        fetching = CACHE / "kafka-fetching"
-        goal = ["dependency:copy-dependencies", f"-DoutputDirectory={fetching}"]
-        subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
-        fetching.rename(jars)
+    with FileLock(CACHE / "kafka.lock"):
+        if not jars.exists():
+            fetching = CACHE / "kafka-fetching"
+            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={fetching}"]
+            subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
+            fetching.rename(jars)
     return jars
 
 

@@ -5,6 +5,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from filelock import FileLock
+
 CACHE = Path(__file__).parents[2] / ".cache"
 
 
@@ -18,12 +20,12 @@ def unpacked(name):
             f"set STREAMLEARN_CORPORA to a folder that holds {name}/ or {name}.tar.xz"
         )
     folder = CACHE / "corpora" / name
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            with tarfile.open(archive) as tar:
-                tar.extractall(scratch, filter="data")
-            (Path(scratch) / name).rename(folder)
+    with FileLock(CACHE / "corpora" / f"{name}.lock"):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                with tarfile.open(archive) as tar:
+                    tar.extractall(scratch, filter="data")
+                (Path(scratch) / name).rename(folder)
     return folder
 
 
