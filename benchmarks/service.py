@@ -146,13 +146,13 @@ def live_traffic(service, mails, rate):
 
 
 def latency():
-    """From sending a mail to reading its verdict as committed, over 90 s"""
+    """From sending a mail to reading its verdict as committed, over 130 s after 5 s of warm-up"""
     yield "Mails a second", "Median", "99th percentile", "Worst"
     with fresh_service() as service:
         service.worker().ready()
-        with live_traffic(service, 90_000, rate=1000) as times:
+        with live_traffic(service, 135_000, rate=1000) as times:
             pass
-    waits = [1000 * (arrived - sent) for sent, arrived in times]
+    waits = [1000 * (arrived - sent) for sent, arrived in sorted(times)[5000:]]
     cuts = statistics.quantiles(waits, n=100)
     yield "1,000", *(f"{wait:.0f} ms" for wait in (cuts[49], cuts[98], max(waits)))
 

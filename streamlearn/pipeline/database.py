@@ -44,7 +44,7 @@ PRAGMA secure_delete = ON;
 
 def open_database(path: Path | str = ":memory:") -> sqlite3.Connection:
     """Open or create the file. Changes last only once committed, which a checkpoint does."""
-    db = sqlite3.connect(path)
+    db = sqlite3.connect(path, check_same_thread=False)  # a checkpoint may borrow it
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > VERSION:
         raise StreamlearnError(

@@ -4,6 +4,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 
 from streamlearn.errors import StreamlearnError
 from streamlearn.pipeline import journal
@@ -12,6 +13,7 @@ from streamlearn.pipeline.fold import Fold
 from streamlearn.pipeline.journal import Entry
 from streamlearn.pipeline.learn import AbsentGuest, GuestNamed
 from streamlearn.service import snapshots
+from streamlearn.service.background import in_background
 from streamlearn.service.cluster import Cluster
 from streamlearn.service.log_reader import LogReader
 from streamlearn.service.recovery import Pulse, journal_records, refuse_to_start_empty, restore
@@ -35,10 +37,12 @@ class Follower:
     ) -> None:
         self._cluster, self._db, self._guest = cluster, db, guest
         self._pulse, self._watch = pulse, watch
+        self._saving: Future[None] | None = None
         self._open_fold()
 
     def catch_up(self, reader: LogReader) -> None:
         """Fold all that is committed, from a snapshot where that is needed or quicker."""
+        self.finish_saving()
         first, end = reader.bounds()
         offset = self.fold.ledger.offset
         if offset > end:
@@ -77,6 +81,9 @@ class Follower:
 
     def step(self, reader: LogReader, timeout_ms: int) -> bool:
         """Fold what has come. Says whether much more is there to be read."""
+        if self._saving and not self._saving.done():
+            return False
+        self.finish_saving()
         records = reader.poll(timeout_ms)
         for record in records:
             self._apply(
@@ -85,8 +92,25 @@ class Follower:
         return bool(records) and reader.highwater - self.fold.ledger.offset > LAGGING_OFFSETS
 
     def checkpoint(self) -> None:
+        self.finish_saving()
         self.fold.checkpoint()
         self._note_checkpoint()
+
+    def save_if_due(self) -> None:
+        """Start a checkpoint in the background. Folding pauses for it, but scoring need not."""
+        if self._saving is None:
+            overdue = time.monotonic() - self._saved_at > CHECKPOINT_SECONDS
+            if overdue or self._unsaved_rows() > ROWS_PER_COMMIT / 2:
+                self._note_checkpoint()
+                self._saving = in_background(self.fold.checkpoint)
+
+    def finish_saving(self) -> None:
+        saving, self._saving = self._saving, None
+        if saving:
+            saving.result()
+
+    def _unsaved_rows(self) -> int:
+        return self._db.total_changes - self._saved_changes
 
     def _open_fold(self) -> None:
         self.fold = Fold(self._db, self._guest)
@@ -98,6 +122,5 @@ class Follower:
     def _apply(self, offset: int, appended: int, entries: list[Entry]) -> None:
         self.fold.apply(offset, appended, entries)
         self._watch(entries)
-        overdue = time.monotonic() - self._saved_at > CHECKPOINT_SECONDS
-        if overdue or self._db.total_changes - self._saved_changes > ROWS_PER_COMMIT:
+        if self._unsaved_rows() > ROWS_PER_COMMIT:
             self.checkpoint()

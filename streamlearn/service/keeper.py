@@ -12,10 +12,11 @@ from xxhash import xxh3_64_hexdigest
 from streamlearn.pipeline.journal import SnapshotDue, SnapshotPublished, Tick
 from streamlearn.pipeline.report import Report
 from streamlearn.service import snapshots
+from streamlearn.service.background import in_background
 from streamlearn.service.cluster import Cluster
 from streamlearn.service.follower import Follower
 from streamlearn.service.state_folder import StateFolder
-from streamlearn.service.writer import Notes, in_background
+from streamlearn.service.writer import Notes
 
 IDLE_TICK_SECONDS = 10
 RETRY_SECONDS = 30

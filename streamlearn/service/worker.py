@@ -94,6 +94,7 @@ class Worker:
 
     def _connect_and_serve(self, clients: ExitStack) -> None:
         cluster, follower, keeper = self._cluster, self._follower, self._keeper
+        clients.callback(follower.finish_saving)
         name, timeout = self._folder.worker_name, self._options.transaction_timeout
         transactions = clients.enter_context(closing(Transactions(cluster, name, timeout)))
         transactions.start()
@@ -120,6 +121,7 @@ class Worker:
                 if time.monotonic() > chores_at:
                     transactions.check()
                     self._do_chores(inputs, reader, notes)
+                    follower.save_if_due()
                     chores_at = time.monotonic() + CHORE_SECONDS
             was_keeper = inputs.is_keeper
         if was_keeper:
@@ -204,6 +206,7 @@ class Worker:
 
     def _publish_last_snapshot(self, reader: LogReader) -> None:
         """So that a long stop, which may outlast the journal's retention, loses no learning."""
+        self._follower.finish_saving()
         while self._follower.step(reader, 100):
             pass
         self._follower.fold.ledger.offset = reader.position

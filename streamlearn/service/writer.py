@@ -2,10 +2,8 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
-from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import OffsetAndMetadata
 from kafka.errors import KafkaError, KafkaTimeoutError
@@ -13,11 +11,10 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 from streamlearn.pipeline import journal
 from streamlearn.pipeline.journal import Entry
 from streamlearn.pipeline.score import Output
+from streamlearn.service.background import Result, in_background
 from streamlearn.service.cluster import Cluster
 from streamlearn.service.inputs import Batch
 from streamlearn.service.markers import Markers
-
-Result = TypeVar("Result")
 
 GRACE_SECONDS = 3  # after the transaction's own timeout
 SEND_SECONDS = 20
@@ -25,20 +22,6 @@ CHECK_SECONDS = 10
 QUICKEST_RESTART_SECONDS = 1
 NEVER_MS = 10**9
 _PATIENCE: dict[str, Any] = {"request_timeout_ms": 10_000, "delivery_timeout_ms": 15_000}
-
-
-def in_background(work: Callable[[], Result]) -> Future[Result]:
-    """On a thread that, unlike an executor's, cannot keep the process from ending."""
-    future: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    Thread(target=run, daemon=True).start()
-    return future
 
 
 def _within(seconds: float, work: Callable[[], Result]) -> Result:
