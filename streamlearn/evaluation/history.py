@@ -55,8 +55,11 @@ class History:
         return np.frombuffer(bytes(self._rows), _ROW)
 
     def blocking_scores(self) -> NDArray[np.float64]:
-        """The scores, but 0 where the filter was too new to block mail at any threshold."""
-        return np.where(np.arange(self.mails) < self.untrained, 0.0, self.rows()["score"])
+        """The scores, but 0 where the filter was too new, or too short of ham, to block mail."""
+        rows = self.rows()
+        unblocked = rows["verdict"] != _VERDICT_CODES["spam"]
+        held_back = unblocked & (rows["score"] > self.model.spam_threshold)
+        return np.where(held_back | (np.arange(self.mails) < self.untrained), 0.0, rows["score"])
 
     def votes(self) -> dict[str, NDArray[np.bool_]]:
         """Whether each expert, and then each shadow, voted spam on each mail."""
