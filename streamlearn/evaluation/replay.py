@@ -1,5 +1,6 @@
 """Plays labelled mail into Kafka as live traffic, its labels following under a regime."""
 
+import re
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from streamlearn.service.publish import Publisher
 
 VERDICT_SECONDS = 60
 MAX_UNANSWERED = 1000
+_says_untrained = re.compile(r"no \w+ learned yet").fullmatch
 
 Outcome = tuple[str, bool, bool | None]  # a mail's id, its true label, and whether it was blocked
 
@@ -42,7 +44,7 @@ class _Verdicts:
             for records in self._consumer.poll(100 * must_wait).values():
                 for verdict in (msgspec.json.decode(record.value) for record in records):
                     if verdict["id"] in self.unanswered:
-                        untrained = "learned yet" in verdict.get("reason", "")
+                        untrained = _says_untrained(verdict.get("reason", ""))
                         blocked = None if untrained else verdict["verdict"] == "spam"
                         yield verdict["id"], self.unanswered.pop(verdict["id"]), blocked
             if not must_wait:

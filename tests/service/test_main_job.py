@@ -6,6 +6,7 @@ from itertools import pairwise
 from tests.support.broker import wait_until
 from tests.support.recount import assert_equals_recount
 from tests.support.service import total
+from tests.support.traffic import generated
 
 MAILS = 6046
 
@@ -46,3 +47,16 @@ def test_replayed_corpus_is_scored_learned_and_scraped(service, corpus, promethe
 
     text = worker.get("/metrics")[1]
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+
+
+def test_replay_can_label_just_the_mistakes_that_the_service_makes(service):
+    service.worker().ready()
+    service.command("replay", "--generate", 1500, "--only-mistakes", "--delay", 10)
+    truths, labels = [example.label for example in generated(1500)], service.last_labels()
+    expected = {}
+    for verdict in service.verdicts():
+        is_spam = truths[int(verdict["id"].rsplit("-", 1)[1]) - 1]
+        if verdict.get("reason", "").startswith("no ") or (verdict["verdict"] == "spam") != is_spam:
+            expected[verdict["id"]] = "spam" if is_spam else "ham"
+    assert labels == expected
+    assert 0 < len(labels) < 1500
