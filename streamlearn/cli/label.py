@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 def _id_of_piped_mail(id_source: "IdSource") -> str:
     from streamlearn.pipeline.records import read_emails
-    from streamlearn.service.cluster import MAX_RECORD_BYTES
+    from streamlearn.service.cluster import MAX_INPUT_BYTES
 
     if id_source == "key":
         raise click.UsageError("a mail does not hold its record's key: give the ID")
-    mail = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_RECORD_BYTES)
+    mail = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_INPUT_BYTES)
     if not mail.strip():
         raise click.UsageError("give an ID, a --delivery, or the mail on standard input")
     return read_emails([(None, mail)], id_source)[0].id

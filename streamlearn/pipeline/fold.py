@@ -8,7 +8,6 @@ import msgspec
 from streamlearn.pipeline.database import clear, read_state, write_state
 from streamlearn.pipeline.join import Join
 from streamlearn.pipeline.journal import (
-    MAX_RECORD_BYTES,
     Backlog,
     Block,
     Consumed,
@@ -19,6 +18,7 @@ from streamlearn.pipeline.journal import (
     Label,
     ModelPart,
     Rollback,
+    chunks,
 )
 from streamlearn.pipeline.learn import AbsentGuest, GuestNamed, Learner
 from streamlearn.pipeline.ledger import Ledger
@@ -83,10 +83,10 @@ class Fold:
     def as_rollback(self, name: str) -> Iterator[Entry]:
         """The entries that make any other fold take this one's model."""
         data = msgspec.msgpack.encode((self.learner.model.to_bytes(), self.join.standing.taught()))
-        starts = range(0, len(data), MAX_RECORD_BYTES)
-        for number, start in enumerate(starts):
-            yield ModelPart(name, number, data[start : start + MAX_RECORD_BYTES])
-        yield Rollback(name, len(starts), through=self.ledger.offset)
+        parts = chunks(data)
+        for number, part in enumerate(parts):
+            yield ModelPart(name, number, part)
+        yield Rollback(name, len(parts), through=self.ledger.offset)
 
     def _open_epoch(self, settings: Settings) -> None:
         # Workers that start together each announce the same settings.

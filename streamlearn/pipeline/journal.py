@@ -129,6 +129,11 @@ Entry = (
 _decode = msgspec.msgpack.Decoder(list[Entry]).decode
 
 
+def chunks(data: bytes) -> list[bytes]:
+    """The data in pieces that each fit a record."""
+    return [data[at : at + MAX_RECORD_BYTES] for at in range(0, len(data), MAX_RECORD_BYTES)]
+
+
 def encode(entries: Iterable[Entry]) -> Iterator[bytes]:
     """The entries in order, in as few records as Kafka's size limit allows."""
     packed: list[msgspec.Raw] = []

@@ -13,7 +13,7 @@ from kafka.errors import KafkaTimeoutError
 
 from streamlearn.errors import StreamlearnError
 
-MAX_RECORD_BYTES = 50 * 2**20  # a 25 MB attachment, in base64 twice over
+MAX_INPUT_BYTES = 50 * 2**20  # a 25 MB attachment, in base64 twice over
 CONNECT_SECONDS = 8
 
 # What kafka-python logs when it cannot connect, and what that means.
@@ -126,7 +126,7 @@ class Cluster:
             enable_idempotence=True,
             allow_auto_create_topics=False,
             metrics_enabled=False,
-            max_request_size=MAX_RECORD_BYTES,
+            max_request_size=MAX_INPUT_BYTES,
             batch_size=512 * 1024,
             max_block_ms=30_000,
             **settings,

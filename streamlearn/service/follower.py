@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 
 from streamlearn.errors import StreamlearnError
-from streamlearn.pipeline import journal
 from streamlearn.pipeline.database import ROWS_PER_COMMIT
 from streamlearn.pipeline.fold import Fold
 from streamlearn.pipeline.journal import Entry
@@ -16,7 +15,13 @@ from streamlearn.service import snapshots
 from streamlearn.service.background import in_background
 from streamlearn.service.cluster import Cluster
 from streamlearn.service.log_reader import LogReader
-from streamlearn.service.recovery import Pulse, journal_records, refuse_to_start_empty, restore
+from streamlearn.service.recovery import (
+    Pulse,
+    decoded,
+    journal_records,
+    refuse_to_start_empty,
+    restore,
+)
 
 CHECKPOINT_SECONDS = 60
 LAGGING_OFFSETS = 50
@@ -86,9 +91,7 @@ class Follower:
         self.finish_saving()
         records = reader.poll(timeout_ms)
         for record in records:
-            self._apply(
-                record.offset, record.timestamp, journal.decode(record.offset, record.value)
-            )
+            self._apply(*decoded(record))
         return bool(records) and reader.highwater - self.fold.ledger.offset > LAGGING_OFFSETS
 
     def checkpoint(self) -> None:

@@ -33,7 +33,7 @@ class Keeper:
         self._ticked_at = self._asked_at = -math.inf
         self._ticked_counts: object = None
         self._asked = False
-        self._upload: Future[None] | None = None
+        self._upload: tuple[Future[None], SnapshotPublished] | None = None
 
     def snapshot_due(self) -> None:
         fold = self._follower.fold
@@ -41,7 +41,7 @@ class Keeper:
         self.mark = SnapshotPublished(fold.ledger.offset, xxh3_64_hexdigest(state))
         if self._asked:
             self._asked = False
-            self._upload, self._uploading = self.publish_in_background(), self.mark
+            self._upload = self.publish_in_background(), self.mark
 
     def snapshot_published(self, published: SnapshotPublished) -> None:
         self.last_snapshot = max(self.last_snapshot, self._follower.fold.ledger.time)
@@ -69,12 +69,12 @@ class Keeper:
             if overdue and now - self._asked_at > min(interval, RETRY_SECONDS):
                 notes.send(SnapshotDue())
                 self._asked, self._asked_at = True, now
-        elif self._upload.done():
-            upload, self._upload = self._upload, None
+        elif self._upload[0].done():
+            (upload, mark), self._upload = self._upload, None
             if upload.exception():
                 log.error("a snapshot failed, and will be tried again: %s", upload.exception())
             else:
-                notes.send(self._uploading)
+                notes.send(mark)
                 self.last_snapshot = ledger.time
 
     def publish_in_background(self) -> Future[None]:

@@ -5,6 +5,7 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from typing import Any
 
 from streamlearn.errors import StreamlearnError
 from streamlearn.pipeline import journal, snapshot
@@ -19,13 +20,17 @@ log = logging.getLogger(__name__)
 Pulse = Callable[[], None]  # called often in long work; it may raise to end the work
 
 
+def decoded(record: Any) -> tuple[int, int, list[Entry]]:
+    """A journal record's offset, time and entries."""
+    return record.offset, record.timestamp, journal.decode(record.offset, record.value)
+
+
 def journal_records(
     reader: LogReader, start: int, end: int, pulse: Pulse = lambda: None
 ) -> Iterator[tuple[int, int, list[Entry]]]:
-    """Offset, time and entries of each record."""
     for record in reader.read(start, end):
         pulse()
-        yield record.offset, record.timestamp, journal.decode(record.offset, record.value)
+        yield decoded(record)
 
 
 def restore(

@@ -3,8 +3,8 @@
 import logging
 import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from typing import IO
 
 import msgspec
@@ -13,7 +13,7 @@ from xxhash import xxh3_128
 
 from streamlearn.errors import StreamlearnError
 from streamlearn.pipeline import snapshot
-from streamlearn.pipeline.journal import MAX_RECORD_BYTES
+from streamlearn.pipeline.journal import chunks
 from streamlearn.service.cluster import Cluster
 from streamlearn.service.log_reader import LogReader
 
@@ -39,18 +39,12 @@ class Manifest(_Versioned, frozen=True):
     checksum: str
 
 
-def _chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    for piece in pieces:
-        for start in range(0, len(piece), MAX_RECORD_BYTES):
-            yield piece[start : start + MAX_RECORD_BYTES]
-
-
 def publish(cluster: Cluster, db: sqlite3.Connection) -> Manifest:
     """Publish the checkpoint that `db` sees."""
     name, checksum, offsets, size = uuid.uuid4().hex, xxh3_128(), [], 0
     producer = cluster.producer(delivery_timeout_ms=SEND_SECONDS * 1000 + 1000)
     try:
-        for chunk in _chunks(snapshot.dump(db)):
+        for chunk in chain.from_iterable(map(chunks, snapshot.dump(db))):
             sent = producer.send(cluster.snapshot_data, chunk, name.encode(), partition=0)
             offsets.append(sent.get(SEND_SECONDS).offset)
             checksum.update(chunk)

@@ -8,7 +8,7 @@ from kafka.admin import ConfigResource
 from kafka.errors import NoError, TopicAlreadyExistsError, for_code
 
 from streamlearn.errors import StreamlearnError
-from streamlearn.service.cluster import MAX_RECORD_BYTES, Cluster
+from streamlearn.service.cluster import MAX_INPUT_BYTES, Cluster
 
 # Kafka deletes whole segments, so text outlives the retention by up to this long.
 SEGMENT_SECONDS = 6 * 3600
@@ -55,7 +55,7 @@ def _configure(admin: Any, topic: str, configs: Configs) -> None:
 
 
 def _public_topics(cluster: Cluster) -> dict[str, tuple[int, Configs]]:
-    large = {"max.message.bytes": MAX_RECORD_BYTES}
+    large = {"max.message.bytes": MAX_INPUT_BYTES}
     return {
         cluster.emails_topic: (cluster.partitions, large),
         cluster.feedback_topic: (cluster.partitions, large),
