@@ -24,4 +24,6 @@ def compile_kernels() -> None:
     """Compile or load every kernel of reading, scoring and learning, so that no mail waits."""
     read_mail(b"\r\n" * LARGE)
     words = b" ".join(b"word%d" % number for number in range(3000))
-    hash_features(SpamFilter().serve(_MAIL % words).mail.excerpt)  # for added models
+    model = SpamFilter()
+    model.learn(receipt := model.serve(_MAIL % words), True)
+    hash_features(receipt.mail.excerpt)  # for added models
