@@ -29,9 +29,10 @@ from streamlearn.engine.formats.entries import (
     SwapReason,
 )
 from streamlearn.engine.formats.snapshot import block_id
-from streamlearn.engine.join import Join, LabelChange
+from streamlearn.engine.join import Join
 from streamlearn.engine.learn import LiveModel, Models, build_model
 from streamlearn.engine.ledger import Ledger, read_ledger
+from streamlearn.engine.lessons import Lessons
 from streamlearn.engine.regret.audit import Audit
 from streamlearn.engine.regret.counter import RegretCounter
 from streamlearn.engine.settings import DAY
@@ -91,6 +92,7 @@ class Fold:
         self.model.unsaved = saved is None
         self._regret = RegretCounter(db, self.ledger, self.model, models.scorer)
         self._audit = Audit(db, self.ledger, self._regret)
+        self._lessons = Lessons(self.join, self.model, self._regret)
         self._silence = Silence(self.ledger, self.join)
 
     def apply(self, offset: int, time: int, entries: Sequence[Entry], silence: bool = True) -> None:
@@ -98,20 +100,23 @@ class Fold:
 
         Without `silence`, the silent lessons that fall due with it are left out.
         """
-        ledger = self.ledger
+        ledger, lessons = self.ledger, self._lessons
         self._silence.advance(offset, time)
         ledger.advance(offset, time)
         self._regret.freeze_if_due()
         for index, entry in enumerate(entries):
+            if isinstance(entry, Label):
+                lessons.add(entry)
+                continue
+            lessons.finish()
             match entry:
                 case Block():
                     ledger.count(entry)
                     self._audit.draw(block_id(offset, index), entry)
                     for change in self.join.add_block(block_id(offset, index), entry):
-                        self._learn(change)
-                case Label():
-                    for change in self.join.add_label(entry):
-                        self._learn(change)
+                        lessons.count(change)
+                    for label in self.join.early.take_for(entry):
+                        lessons.add(label)
                 case Review():
                     self._audit.review(entry)
                 case Origin() if not ledger.accept(entry):
@@ -140,6 +145,7 @@ class Fold:
                     self.db.execute("INSERT INTO model_parts VALUES (?, ?, ?, ?)", row)
                 case ModelSwap():
                     self._swap(entry)
+        lessons.finish()
         overdue = self.join.overdue()
         due = self._silence.take_due(leaving=overdue[-1].id if overdue else -1)
         if silence:
@@ -171,12 +177,8 @@ class Fold:
         model, taught = self.model.filter.to_bytes(), self.join.labels.taught()
         return swap_entries(reason, model, taught, self.ledger.offset, self.join.labels.heard())
 
-    def _learn(self, change: LabelChange) -> None:
-        self._regret.charge(change)
-        if (heard := self.model.learn(change)) != change.heard:
-            self.join.labels.set_heard(change.mail, heard)
-
     def _learn_silence(self, block: int) -> int:
+        self._lessons.finish()
         return self.model.learn_unlabelled(self._silence.unlabelled_in(block))
 
     def _configure(self, entry: Configure) -> None:
@@ -231,8 +233,7 @@ class Fold:
         for note, mail in self.join.votes_since(start):
             while silent and silent[0][0] < note.offset:
                 self._learn_silence(silent.popleft()[1])
-            for change in self.join.again(note.vote, mail):
-                self._learn(change)
+            self._lessons.repeat(note.vote, mail)
         for _, block in silent:
             self._learn_silence(block)
 

@@ -3,8 +3,8 @@
 import sqlite3
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from streamlearn.engine.formats.entries import Block, Label, MailMatch, Outcome
@@ -29,7 +29,7 @@ MAX_HISTORY = 100  # labels remembered for one mail
 MAX_ANSWERS = 100_000  # more than one journal record can ask for
 
 
-class LabelChange(NamedTuple):
+class LabelChange(msgspec.Struct, frozen=True):
     """A mail's label as it stands now, for the ledger, and the vote that the model has to hear."""
 
     mail: StoredMail
@@ -41,7 +41,7 @@ class LabelChange(NamedTuple):
 
 
 class Join:
-    """Keeps mail and labels until they meet, and yields the changes of label that result."""
+    """Keeps mail and labels until they meet, and gives the changes of label that result."""
 
     def __init__(self, db: sqlite3.Connection, ledger: Ledger) -> None:
         self.mails = MailStore(db)
@@ -50,29 +50,29 @@ class Join:
         self.answers: deque[Outcome] = deque(maxlen=MAX_ANSWERS)  # for the engine to take
         self._ledger = ledger
 
-    def add_block(self, block_id: int, block: Block) -> Iterator[LabelChange]:
-        """Keep the block's mail, and join the labels that were waiting for it."""
+    def add_block(self, block_id: int, block: Block) -> list[LabelChange]:
+        """Keep the block's mail, and give the labels that it takes over from training copies."""
         self.mails.add(block_id, self._ledger.time, block)
-        if block.mails[0].served:
-            yield from self._adopt_labels(block_id, block)
-        for label in self.early.take_for(block):
-            yield from self.add_label(label)
+        return list(self._adopt_labels(block_id, block)) if block.mails[0].served else []
 
-    def add_label(self, label: Label) -> Iterator[LabelChange]:
-        """Join a label to its mail, or keep it until that mail comes."""
+    def mail_for(self, label: Label) -> StoredMail | None:
+        """The mail to `apply` a label to. With None, the label waits or is counted as ambiguous."""
         copy = self._copy_for(label.match, label.key) if label.match else None
         match [copy] if copy else self.mails.named_by(label.key, label.number):
             case []:
                 self.early.add(label, self._ledger.running_time)
                 self._answer(label, "waiting")
             case [mail]:
-                yield from self._apply(label, mail)
+                return mail
             case _:
                 self._ledger.labels["ambiguous"] += 1
                 self._answer(label, "ambiguous")
+        return None
 
     def _copy_for(self, match: MailMatch, own_key: int) -> StoredMail | None:
         """A copy that has a label goes before any other, so that a repeat is a duplicate."""
+        if only := self.mails.only_copy(own_key, match.fingerprint):
+            return only  # as in training, where this spares the searches below
         if named := self.mails.copy_named_by(match):
             return named
         if labelled := self.labels.labelled_copy(match.fingerprint):
@@ -92,26 +92,26 @@ class Join:
                 self.labels.replace(training_key(summary.fingerprint), mail, label)
                 yield LabelChange(mail, mail.excerpt, label, None)
 
-    def _apply(self, label: Label, mail: StoredMail) -> Iterator[LabelChange]:
+    def apply(self, label: Label, mail: StoredMail) -> LabelChange | None:
+        """Count a label's outcome and store it. There is no change if it retracts nothing."""
         ledger, stored, served = self._ledger, self.labels.get(mail), mail.summary.served
-        unlabelled = CurrentLabel(None, True, mail.block.epoch, served)
-        old, heard = stored or StoredLabel(unlabelled, Heard())
+        old, heard = stored or (CurrentLabel(None, True, mail.block.epoch, served), Heard())
         vote = Vote(label.value, label.automatic, label.user, _alias(label, mail))
         votes, outcome = old.votes.cast(vote)
         ledger.labels[outcome] += 1
         self._answer(label, "learned" if outcome == "joined" and not served else outcome)
         if stored is None and label.value is None:
-            return
+            return None
         # Training mail comes with its label, so it has no delay. Ledgers of format 1 count it.
         if stored is None and (served or (ledger.epoch and ledger.release.format == 1)):
             ledger.label_delays.observe((ledger.time - mail.time) / 1000)
-        said, place = vote[:3], (ledger.offset, sum(ledger.labels.values()))
-        note = LabelNote(ledger.time, *said, outcome, *place, vote.alias)
+        (value, automatic, user, alias), turn = vote, sum(ledger.labels.values())
+        note = LabelNote(ledger.time, value, automatic, user, outcome, ledger.offset, turn, alias)
         history = (*old.history, note)[-MAX_HISTORY:]
         adoptable = bool(label.match and not old.served)
         new = replace(old.with_votes(votes), history=history, adoptable=adoptable)
         self.labels.put(mail, new)
-        yield LabelChange(mail, mail.excerpt, new, old.value, vote, heard)
+        return LabelChange(mail, mail.excerpt, new, old.value, vote, heard)
 
     def _answer(self, label: Label, outcome: str) -> None:
         if label.request:
@@ -150,11 +150,13 @@ class Join:
             found += [(n, mail) for n in notes if n.offset >= offset and n.user != FORGOTTEN]
         return sorted(found, key=lambda pair: pair[0].turn)
 
-    def again(self, vote: Vote, mail: StoredMail) -> Iterator[LabelChange]:
-        """A vote that the ledger has counted already, for the model alone."""
-        if stored := self.labels.get(mail):
-            label, heard = stored
-            yield LabelChange(mail, mail.excerpt, label, label.value, vote, heard)
+    def again(self, vote: Vote, mail: StoredMail) -> LabelChange | None:
+        """A vote that the ledger has counted already, if the mail still has a label."""
+        if (stored := self.labels.get(mail)) is None:
+            return None
+        return LabelChange(
+            mail, mail.excerpt, stored.current, stored.current.value, vote, stored.heard
+        )
 
 
 def _alias(label: Label, mail: StoredMail) -> str | None:

@@ -96,7 +96,7 @@ class LiveModel:
         self.load(saved)
 
     def score(self, excerpts: Sequence[Excerpt]) -> Scores:
-        """Score a batch. It waits for at most one lesson, and never for a disk."""
+        """Score a batch. It waits for at most one batch of lessons, and never for a disk."""
         with self._lock:
             model = self.filter
             voters = model.expert_names + model.shadow_names
@@ -133,25 +133,27 @@ class LiveModel:
         self._digest: str | None = None
         self.unsaved = True  # whether the next checkpoint has to write the model
 
-    def learn(self, change: LabelChange) -> Heard:
-        """Count the mistakes that the new label shows, and let the filter hear its vote."""
-        label, accounts = change.label, self._ledger.accounts
+    def charge(self, change: LabelChange) -> None:
+        """Count what was served against a new label, and take back the count for the old one."""
+        label, ledger = change.label, self._ledger
+        if (served := label.served) is None:
+            return
+        index, labels = ledger.account_at(label.epoch), (label.value, change.charged)
+        account, weighed = ledger.accounts[index], (served.votes, served.spam_weight, served.clock)
         with self._lock:
-            if (served := label.served) is not None and label.value != change.charged:
-                index = self._ledger.account_at(label.epoch)
-                accounts[index].charge(served, label.value, change.charged)
-                self.aggregators[index].charge(
-                    served.votes, served.spam_weight, served.clock, label.value, change.charged
-                )
-                voters = accounts[index].experts + accounts[index].shadows
-                self._ledger.says.charge(served, voters, label.value, change.charged)
-            if change.vote is None:
-                return change.heard
-            heard = self.filter.hear(change.excerpt, change.vote, change.heard, self._own(label))
+            account.charge(served, *labels)
+            self.aggregators[index].charge(*weighed, *labels)
+            ledger.says.charge(served, account.experts + account.shadows, *labels)
+
+    def hear(self, changes: Sequence[LabelChange]) -> list[Heard]:
+        """Let the filter hear votes on different mails, and give what it then knows of each."""
+        votes = [(c.excerpt, c.vote, c.heard, self._own(c.label)) for c in changes if c.vote]
+        with self._lock:
+            all_heard = [self.filter.hear(*vote) for vote in votes]
             self._digest = None
-            if heard.taught != change.heard.taught:
-                self._ledger.last_lesson, self.unsaved = self._ledger.time, True
-            return heard
+        if any(now.taught != c.heard.taught for c, now in zip(changes, all_heard, strict=True)):
+            self._ledger.last_lesson, self.unsaved = self._ledger.time, True
+        return all_heard
 
     def forget(self, user: str) -> None:
         """Erase a user's preferences."""

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -97,7 +98,10 @@ def _head(fields: dict[str, Any]) -> bytes:
     fields = {name.lower(): field for name, field in fields.items()}
     if (raw := fields.get("raw")) is not None:
         return str(raw[:HEAD_BYTES]).encode(errors="replace")
-    start = "".join((fields.get("raw_base64") or "")[:HEAD_BYTES].split())
+    start = (fields.get("raw_base64") or "")[:HEAD_BYTES]
+    with suppress(ValueError):  # removing blanks takes ten times as long as decoding
+        return pybase64.b64decode(start, validate=True)
+    start = "".join(start.split())
     return pybase64.b64decode(start[: len(start) // 4 * 4])
 
 
@@ -172,11 +176,11 @@ def read_feedback(value: bytes | None) -> Feedback:
     if type(request) is not int or not 0 <= request < 2**63:
         raise ValueError("the request is not a whole number of up to 63 bits")
     user = checked_user(fields.get("user"))
-    feedback = Feedback(label, automatic=source == "auto", user=user, request=request)
+    name = delivery = mail = stamp = None
     if fields.get("delivery") is not None:
         split_delivery(delivery := str(fields["delivery"]))
-        return feedback._replace(delivery=delivery)
-    if fields.get("id") is None and isinstance(fields.get("mail"), dict):
-        mail = reading.read_mail(fields["mail"])
-        return feedback._replace(mail=mail, stamp=stamped_delivery(_head(fields["mail"])))
-    return feedback._replace(id=clean_id(fields.get("id")))
+    elif fields.get("id") is None and isinstance(fields.get("mail"), dict):
+        mail, stamp = reading.read_mail(fields["mail"]), stamped_delivery(_head(fields["mail"]))
+    else:
+        name = clean_id(fields.get("id"))
+    return Feedback(label, name, delivery, mail, source == "auto", user, stamp, request)

@@ -59,7 +59,7 @@ class RegretCounter:
         """Count a served mail under its new label, and take back the count under the old one."""
         label, counts, mail = change.label, self._ledger.regret, change.mail
         served, other = label.served, label.earlier_differs
-        if served is None or label.value == change.charged or label.epoch < counts.first_epoch:
+        if served is None or label.epoch < counts.first_epoch:
             return
         voters = self._ledger.voters_at(label.epoch)
         if change.charged is None:

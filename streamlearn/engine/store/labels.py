@@ -87,7 +87,7 @@ class LabelStore:
     def get(self, mail: StoredMail) -> StoredLabel | None:
         """The mail's label, if it has ever had one."""
         query = f"SELECT label, taught, heard FROM labels {_BY_NAME}"
-        row = self._db.execute(query, (mail.summary.key, mail.summary.fingerprint)).fetchone()
+        row = self._db.execute(query, mail.name).fetchone()
         if row is None:
             return None
         label, taught = _decode_label(row[0]), _optional_bool(row[1])
@@ -96,19 +96,18 @@ class LabelStore:
 
     def put(self, mail: StoredMail, label: CurrentLabel) -> None:
         """Store a label that has just got a note. The model has yet to hear of it."""
-        name, note = (mail.summary.key, mail.summary.fingerprint, mail.block_id), label.history[-1]
+        note = label.history[-1]
         self._db.execute(
             "INSERT INTO labels VALUES (?1, ?2, ?3, ?4, NULL, ?5, ?6, NULL) "
             "ON CONFLICT (key, fingerprint) "
             "DO UPDATE SET block = ?3, label = ?4, journal_offset = ?5, turn = ?6",
-            (*name, msgspec.msgpack.encode(label), note.offset, note.turn),
+            (*mail.name, mail.block_id, msgspec.msgpack.encode(label), note.offset, note.turn),
         )
 
-    def set_heard(self, mail: StoredMail, heard: Heard) -> None:
-        """Record what the model now knows of a mail's labels."""
-        votes, name = msgspec.msgpack.encode(heard.votes), mail.summary
-        query = f"UPDATE labels SET taught = ?, heard = ? {_BY_NAME}"
-        self._db.execute(query, (heard.taught, votes, name.key, name.fingerprint))
+    def set_heard(self, news: Sequence[tuple[StoredMail, Heard]]) -> None:
+        """Record what the model now knows of each mail's labels."""
+        rows = [(now.taught, msgspec.msgpack.encode(now.votes), *mail.name) for mail, now in news]
+        self._db.executemany(f"UPDATE labels SET taught = ?, heard = ? {_BY_NAME}", rows)
 
     def replace(self, key: int, mail: StoredMail, label: CurrentLabel) -> None:
         """Give this mail the row that it, or a copy with this key, has. The model is not taught."""

@@ -104,6 +104,12 @@ class MailIndex:
         ).fetchone()
         return row[0] if row else None
 
+    def only_copy(self, fingerprint: int) -> tuple[int, int] | None:
+        """The block and key of the mail with this fingerprint, if there is exactly one."""
+        query = "SELECT block, key FROM copies WHERE fingerprint = ? LIMIT 2"
+        rows = self._db.execute(query, (fingerprint,)).fetchall()
+        return rows[0] if len(rows) == 1 else None
+
     def first_copy(self, fingerprint: int, except_key: int) -> tuple[int, int] | None:
         """The block and key of the oldest mail with this fingerprint, under any key but one."""
         row = self._db.execute(

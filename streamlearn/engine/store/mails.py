@@ -28,7 +28,7 @@ _NO_TEXT = Excerpt.from_sections([b""] * 4)
 _decode_block = msgspec.msgpack.Decoder(Block).decode
 
 
-class StoredMail(NamedTuple):
+class StoredMail(msgspec.Struct, frozen=True, gc=False):
     """One mail in the store: its block, and its place in that block."""
 
     block_id: int
@@ -40,6 +40,12 @@ class StoredMail(NamedTuple):
     def summary(self) -> BlockMail:
         """Its keys, and what was served for it."""
         return self.block.mails[self.slot]
+
+    @property
+    def name(self) -> tuple[int, int]:
+        """Its key and fingerprint, which its copies share."""
+        summary = self.block.mails[self.slot]
+        return summary.key, summary.fingerprint
 
     @property
     def excerpt(self) -> Excerpt:
@@ -171,6 +177,11 @@ class MailStore:
             return list(islice(self._delivered(key, number), 2))
         return [self.copy_in(block, key, mark) for mark, block in self._index.with_key(key)]
 
+    def only_copy(self, key: int, fingerprint: int) -> StoredMail | None:
+        """The mail with this key and fingerprint, if no other block or key has a copy of it."""
+        found = self._index.only_copy(fingerprint)
+        return self.copy_in(*found, fingerprint) if found and found[1] == key else None
+
     def copy_named_by(self, match: MailMatch) -> StoredMail | None:
         """The copy with this fingerprint that the stamp, or else the id, points to."""
         for mail in self._delivered(*match.stamp) if match.stamp else ():
@@ -209,8 +220,10 @@ class MailStore:
     def copy_in(self, block_id: int, key: int, fingerprint: int) -> StoredMail:
         """The copy of a mail that this block holds."""
         time, block = self._block(block_id)
-        names = [(mail.key, mail.fingerprint) for mail in block.mails]
-        return StoredMail(block_id, time, block, names.index((key, fingerprint)))
+        for slot, mail in enumerate(block.mails):
+            if mail.key == key and mail.fingerprint == fingerprint:
+                return StoredMail(block_id, time, block, slot)
+        raise LookupError(f"block {block_id} lacks a mail that the index gives it")
 
     def _newest(self, source: int, before_generation: int = 2**62) -> tuple[int, int] | None:
         row = self._db.execute(
