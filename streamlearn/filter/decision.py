@@ -1,10 +1,13 @@
 """The decision rule: from a score to a verdict."""
 
+from typing import TYPE_CHECKING, Any
+
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 
 from streamlearn.errors import require
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 SPAM_THRESHOLD = 0.93
 HAM_THRESHOLD = 0.2
@@ -37,8 +40,10 @@ class Experience(msgspec.Struct):
         if not self.past_its_start and self.ham >= GROWN_HAM and self._caution() <= 1:
             self.past_its_start = 1
 
-    def to_array(self) -> NDArray[np.int64]:
+    def to_array(self) -> "NDArray[Any]":
         """The fields in order, so that `Experience(*array.tolist())` gives them back."""
+        import numpy as np  # here, since `status` and `label` need this module but not NumPy
+
         return np.array(msgspec.structs.astuple(self), np.int64)
 
     def untrained(self) -> str | None:
