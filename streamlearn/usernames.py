@@ -39,7 +39,7 @@ def checked_user(given: object) -> str | None:
 
 def user_of(mail: object) -> str | None:
     """The `user` of a mail that is a mapping, in any letter case."""
-    if type(mail) is bytes or not isinstance(mail, Mapping):
+    if not (hasattr(mail, "keys") and isinstance(mail, Mapping)):  # the first test is quicker
         return None
     return next((user_name(mail[name]) for name in mail if str(name).lower() == "user"), None)
 

@@ -57,8 +57,9 @@ def figures_of(history: History) -> Figures:
     """Compute the figures of a finished run."""
     if not history.mails:
         raise StreamlearnError("there is no mail to evaluate")
-    model, account, rows = history.model, history.account, history.rows()
+    model, rows = history.model, history.rows()
     scores, is_spam = rows["score"], rows["is_spam"]
+    blocked = rows["verdict"] == VERDICTS.index("spam")
     misranked = one_minus_roca(scores, is_spam)
     weights = dict(zip(model.expert_names, model.aggregator.weights.tolist(), strict=True))
     regret, regrets = history.regret, history.regret.regrets()
@@ -82,8 +83,11 @@ def figures_of(history: History) -> Figures:
             "spam": verdicts(rows["verdict"][is_spam]),
             "ham": verdicts(rows["verdict"][~is_spam]),
         },
-        mistakes={"ham_lost": account.ham_lost, "spam_missed": account.spam_missed},
-        score_mistakes=account.score_mistakes,
+        mistakes={
+            "ham_lost": int((blocked & ~is_spam).sum()),
+            "spam_missed": int((~blocked & is_spam).sum()),
+        },
+        score_mistakes=int(((scores > 0.5) != is_spam).sum()),
         one_minus_roca_percent=None if misranked is None else 100 * misranked,
         log_loss=log_loss(scores, is_spam),
         ham_cost=regret.ham_cost,
@@ -93,7 +97,7 @@ def figures_of(history: History) -> Figures:
         regret_against={one.comparator: one.regret for one in regrets},
         experts={
             name: VoterFigures(
-                mistakes=account.wrong_votes[name],
+                mistakes=int((votes != is_spam).sum()),
                 ham_lost=int((votes & ~is_spam).sum()),
                 spam_missed=int((~votes & is_spam).sum()),
                 weight=weights.get(name),

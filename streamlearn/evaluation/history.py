@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.engine.ledger import VERDICTS, Account
+from streamlearn.engine.ledger import VERDICTS
+from streamlearn.engine.regret.tally import Tally
 from streamlearn.engine.settings import HAM_COST
 from streamlearn.evaluation.feedback import Regime
 from streamlearn.evaluation.regret import OfflineRegret
 from streamlearn.filter import Served, SpamFilter
 from streamlearn.filter.learner_figures import LearnerFigures
-from streamlearn.mail import Excerpt
 
 CHECKPOINT_GROWTH = 1.03  # a billion mails leave under 700 checkpoints
 
@@ -23,10 +23,10 @@ _VERDICT_CODES = {verdict: code for code, verdict in enumerate(VERDICTS)}
 
 
 class Checkpoint(NamedTuple):
-    """The regrets and the aggregator's weights after a number of mails."""
+    """The counts of regret and the aggregator's weights after a number of mails."""
 
     mails: int
-    regrets: dict[str, float]  # by advice: the regret to the best comparator that calls for it
+    tally: Tally
     weights: NDArray[np.float64]
     learner: LearnerFigures | None  # on the labels that it has been given
 
@@ -37,7 +37,6 @@ class History:
     def __init__(self, model: SpamFilter, regime: Regime, ham_cost: float = HAM_COST) -> None:
         self.model = model
         self.regime = regime
-        self.account = Account(model.expert_names, model.shadow_names)
         self.regret = OfflineRegret(model, ham_cost)
         self.mails = 0
         self.labels = 0  # that reached the filter
@@ -48,14 +47,13 @@ class History:
         self._checkpoints = [self._now()]
 
     def record(
-        self, batch: Sequence[Served], truths: Sequence[bool], excerpts: Sequence[Excerpt] = ()
+        self, batch: Sequence[Served], truths: Sequence[bool], earlier_blocks: Sequence[bool] = ()
     ) -> None:
-        """Add a batch of results with their true labels, and count the mistakes."""
+        """Add a batch of results with their true labels, and any earlier model's verdicts."""
         for served, is_spam in zip(batch, truths, strict=True):
             verdict = _VERDICT_CODES[served.verdict]
             self._rows += _pack_row(served.score, served.votes, verdict, is_spam)
-            self.account.charge(served, is_spam)
-        self.regret.count(batch, truths, excerpts)
+        self.regret.count(batch, truths, earlier_blocks)
         self.mails += len(batch)
         if self.mails >= CHECKPOINT_GROWTH * self._checkpoints[-1].mails:
             self._checkpoints.append(self._now())
@@ -73,17 +71,20 @@ class History:
 
     def votes(self) -> dict[str, NDArray[np.bool_]]:
         """Whether each expert, and then each shadow, voted spam on each mail."""
-        votes = self.rows()["votes"]
-        return {name: votes >> bit & 1 == 1 for bit, name in enumerate(self.account.wrong_votes)}
+        votes, names = self.rows()["votes"], self.model.expert_names + self.model.shadow_names
+        return {name: votes >> bit & 1 == 1 for bit, name in enumerate(names)}
 
     def checkpoints(self) -> list[Checkpoint]:
         """Return the checkpoints taken during the run, and one for the present."""
         return [*self._checkpoints, self._now()]
 
-    def _now(self) -> Checkpoint:
+    def best_regrets(self, checkpoint: Checkpoint) -> dict[str, float]:
+        """For each advice, the regret to the best comparator that calls for it."""
         best: dict[str, float] = {}
-        for one in self.regret.regrets():
+        for one in self.regret.regrets(checkpoint.tally):
             best[one.advice] = max(one.regret, best.get(one.advice, one.regret))
-        return Checkpoint(
-            self.mails, best, self.model.aggregator.weights, self.model.learner_figures
-        )
+        return best
+
+    def _now(self) -> Checkpoint:
+        model, tally = self.model, self.regret.tally + Tally()
+        return Checkpoint(self.mails, tally, model.aggregator.weights, model.learner_figures)

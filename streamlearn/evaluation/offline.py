@@ -30,13 +30,15 @@ def run_offline(
     queue = LabelQueue[Receipt](regime, silence)
     for batch, mails in read_batches(examples, model.ignored_headers):
         truths = [bool(example.label) for example in batch]
+        frozen = history.regret.earlier_model()
         if regime.is_perfect and not model.untrained:
-            served = model.serve_and_learn(mails, truths)
+            served, earlier_blocks = model.serve_beside(frozen, mails, truths)
             queue.labels += len(batch)
         else:
             served = _with_feedback(history, queue, mails, truths)
-        history.record(served, truths, [mail.excerpt for mail in mails])
-        history.unparsed += sum(mail.refused is not None for mail in mails)
+            earlier_blocks = model.blocks(mails, frozen) if frozen else []
+        history.record(served, truths, earlier_blocks)
+        history.unparsed += len([mail for mail in mails if mail.refused])
         if write_verdict:
             for example, receipt in zip(batch, map(Receipt, mails, served), strict=True):
                 write_verdict(verdict_line(model, example.name, receipt))

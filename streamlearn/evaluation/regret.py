@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from streamlearn.engine.regret.earlier import COPIES, differs
+from streamlearn.engine.regret.earlier import COPIES
 from streamlearn.engine.regret.figures import Regret, regrets
-from streamlearn.engine.regret.tally import Tally, Voters
+from streamlearn.engine.regret.tally import Tally, Voters, is_overruled
 from streamlearn.filter import Served, SpamFilter
-from streamlearn.mail import Excerpt
+from streamlearn.filter.frozen import FrozenFilter
 
 FREEZE_MAILS = 1000
 FREEZE_SHARE = 0.1  # of the mails so far, once that is more: a long run makes few copies
@@ -18,24 +18,30 @@ class OfflineRegret:
     def __init__(self, model: SpamFilter, ham_cost: float) -> None:
         self.ham_cost, self.tally = ham_cost, Tally()
         self._model, self._voters = model, Voters(model.expert_names, model.shadow_names)
-        self._frozen: list[SpamFilter] = []
+        self._frozen: list[FrozenFilter] = []
         self._next_freeze: float = FREEZE_MAILS
 
-    def count(
-        self, batch: Sequence[Served], truths: Sequence[bool], excerpts: Sequence[Excerpt]
-    ) -> None:
-        """Count a batch. Without excerpts, there is no earlier model."""
-        model, others = self._model, [False] * len(batch)
-        if self._frozen:
-            others = differs(self._frozen[0], model, excerpts, batch)
-        for served, other, is_spam in zip(batch, others, truths, strict=True):
-            self.tally.count(served, self._voters, other, is_spam)
+    def earlier_model(self) -> FrozenFilter | None:
+        """The frozen copy that judges the next batch. It makes a new one if that is due."""
         mails = sum(self.tally.mails)
-        if excerpts and mails >= self._next_freeze and not model.untrained:
+        if mails >= self._next_freeze and not self._model.untrained:
             del self._frozen[: 1 - COPIES]  # first, so that memory never holds one more
-            self._frozen.append(model.frozen())
+            self._frozen.append(self._model.frozen())
             self._next_freeze = mails + max(FREEZE_MAILS, FREEZE_SHARE * mails)
+        return self._frozen[0] if self._frozen else None
 
-    def regrets(self) -> list[Regret]:
-        """The regret to each comparator, so far."""
-        return regrets(self.tally, self._voters, self._model.spam_threshold, self.ham_cost)
+    def count(
+        self, batch: Sequence[Served], truths: Sequence[bool], earlier_blocks: Sequence[bool]
+    ) -> None:
+        """Count a batch. `earlier_blocks` is empty if there is no earlier model."""
+        others = [
+            blocks != (served.verdict == "spam") and not is_overruled(served)
+            for blocks, served in zip(earlier_blocks, batch, strict=False)
+        ] or [False] * len(batch)
+        count, voters = self.tally.count, self._voters
+        for served, other, is_spam in zip(batch, others, truths, strict=True):
+            count(served, voters, other, is_spam)
+
+    def regrets(self, tally: Tally | None = None) -> list[Regret]:
+        """The regret to each comparator, so far or by an earlier tally."""
+        return regrets(tally or self.tally, self._voters, self._model.spam_threshold, self.ham_cost)

@@ -2,10 +2,10 @@
 
 import pickle
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from itertools import repeat
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import zstandard
@@ -15,18 +15,28 @@ from streamlearn.agnostic import BlocklistLearner
 from streamlearn.errors import InvalidArgumentError, require
 from streamlearn.filter.decision import Experience
 from streamlearn.filter.rule import batch, weighing
-from streamlearn.filter.rule.batch import FOCUS, LABEL, LOG_ODDS, NO_LABEL, SCORE, SILENCE
-from streamlearn.filter.rule.state import HAM, LEARNED, SPAM, SQUARES, STATE, new_table
-from streamlearn.filter.scorer import Arrays, Scored, Scorer, require_like
+from streamlearn.filter.rule.batch import COMPARE, FOCUS, LABEL, LOG_ODDS, NO_LABEL, SCORE, SILENCE
+from streamlearn.filter.rule.state import (
+    HAM,
+    LEARNED,
+    SPAM,
+    SQUARES,
+    STATE,
+    Floats,
+    frozen_table,
+    new_table,
+)
+from streamlearn.filter.scorer import Arrays, Frozen, Scored, Scorer, require_like
 from streamlearn.mail import Excerpt, sender
+from streamlearn.mail.scanning import Bytes
 
 BLOCKLIST_RATE = 25.0  # one spam lists a sender, among the first 250,000 of them
 BLOCKLIST_VOTE = 1 << 5
 # These arrays are left out while they are zero, so a model from before them keeps its digest.
 OPTIONAL = ("novelty", "mix", "silence", "reports", "sketches", "sketches_kept", "senders")
 
-_pack_step = struct.Struct(f"{batch.STEP_BYTES // 8 - 1}qd").pack
-_unpack_results = struct.Struct(f"{batch.STEP_BYTES - 16}xqd").iter_unpack
+_pack_step = struct.Struct(f"8xq8x{len(batch.GIVEN)}q").pack
+_unpack_results = struct.Struct(f"dq{batch.STEP_BYTES - 16}x").iter_unpack
 _CODES = {None: NO_LABEL, False: HAM, True: SPAM}
 
 
@@ -43,7 +53,7 @@ class BuiltinScorer(Scorer):
     def __init__(self) -> None:
         self.experience = Experience()
         self._table = new_table()
-        self._state = np.zeros(1, STATE)
+        self._state = np.zeros(STATE.itemsize, np.uint8)
         self._blocklist = BlocklistLearner(eta=BLOCKLIST_RATE)
         # The mail of the last step and its sender's key, since a label often follows at once.
         self._last: Excerpt | None = None
@@ -51,41 +61,46 @@ class BuiltinScorer(Scorer):
 
     def score(self, excerpts: Sequence[Excerpt]) -> list[Scored]:
         """Each mail's chance of being spam, and the six experts' votes on it."""
-        return self._run(excerpts, [self._step(SCORE, excerpt) for excerpt in excerpts])
+        return _scored(self._run(excerpts, map(self._step, repeat(SCORE), excerpts)))
 
-    def score_and_learn(self, excerpts: Sequence[Excerpt], labels: Sequence[bool]) -> list[Scored]:
+    def score_and_learn(
+        self, excerpts: Sequence[Excerpt], labels: Sequence[bool], frozen: Frozen | None = None
+    ) -> tuple[list[Scored], list[float]]:
         """Score each mail and then learn its first label, all in one call of the kernel."""
-        return self._run(excerpts, list(map(self._step, repeat(SCORE), excerpts, labels)))
+        if not isinstance(frozen, _Frozen):
+            steps = self._run(excerpts, map(self._step, repeat(SCORE), excerpts, labels))
+            return _scored(steps), frozen.chances(excerpts) if frozen else []
+        steps = bytearray().join(map(self._step, repeat(COMPARE), excerpts, labels))
+        batch.run(self._table, self._state, frozen.table, frozen.state, b"".join(excerpts), steps)
+        return _scored(steps), np.frombuffer(steps, batch.STEP)["frozen"].tolist()
 
-    def chances(self, excerpts: Sequence[Excerpt]) -> list[float]:
-        """Each mail's chance of being spam. Without the votes, it need not find the sender."""
-        self._last, seen = None, self.experience
-        rest = 0, seen.ham, seen.spam, NO_LABEL, NO_LABEL, 0, 0, 0
-        steps = [_pack_step(SCORE, len(excerpt), *rest) for excerpt in excerpts]
-        return [chance for chance, _ in self._run(excerpts, steps)]
+    def frozen(self) -> Frozen:
+        """A copy that only gives chances, in half the memory."""
+        state, seen = self._state.copy(), copy(self.experience)
+        state.view(STATE)["labels"] = seen.ham, seen.spam
+        return _Frozen(frozen_table(self._table), state, seen)
 
     def log_odds(self, excerpt: Excerpt) -> float:
         """The log odds of spam, exact even where the chance rounds to 1."""
-        return self._run([excerpt], [self._step(LOG_ODDS, excerpt)])[0][0]
+        return _scored(self._run([excerpt], [self._step(LOG_ODDS, excerpt)]))[0][0]
 
     def focus(self, excerpt: Excerpt) -> Excerpt:
         """The mail with only the passage that decided its score, if one did."""
-        [(length, _)] = self._run([excerpt], [self._step(FOCUS, excerpt)])
-        return Excerpt(self._state["focus"][0, : int(length)]) if length else excerpt
+        [(length, _)] = _scored(self._run([excerpt], [self._step(FOCUS, excerpt)]))
+        return Excerpt(self._totals["focus"][: int(length)]) if length else excerpt
 
     def learn(self, excerpt: Excerpt, y: bool | None, previous: bool | None) -> None:
         """Learn a first label, a correction (both are labels) or a retraction (`y` is None)."""
-        step = bytearray(self._step(LABEL, excerpt, y, previous))
-        batch.run(self._table, self._state, bytes(excerpt), step)
+        self._run([excerpt], [self._step(LABEL, excerpt, y, previous)])
 
     def learn_unlabelled(self, excerpts: Sequence[Excerpt]) -> int:
         """Lean further toward the side that each mail now scores on. Say how many taught."""
-        results = self._run(excerpts, [self._step(SILENCE, excerpt) for excerpt in excerpts])
-        return int(sum(taught for taught, _ in results))
+        steps = self._run(excerpts, map(self._step, repeat(SILENCE), excerpts))
+        return int(sum(taught for taught, _ in _scored(steps)))
 
     def dump(self) -> Arrays:
         """All that was learned, as named arrays. Most are not copies."""
-        totals = self._state[0]
+        totals = self._totals
         return {
             "table": self._table,
             "counted": totals["counted"],
@@ -113,7 +128,7 @@ class BuiltinScorer(Scorer):
         self._blocklist.state = blocklist
         self._table[:], self._last = table, None
         for name in LEARNED.names or ():
-            self._state[name] = arrays[name]
+            self._totals[name] = arrays[name]
         self.experience = Experience(*arrays["experience"].tolist())
 
     def __getstate__(self) -> dict[str, Any]:
@@ -143,7 +158,9 @@ class BuiltinScorer(Scorer):
             self._last, self._sender = excerpt, self._blocklist.key(address) if address else 0
         seen, key = self.experience, self._sender
         votes = (
-            BLOCKLIST_VOTE if key and action == SCORE and self._blocklist.log_odds(key) > 0 else 0
+            BLOCKLIST_VOTE
+            if key and action in (SCORE, COMPARE) and self._blocklist.log_odds(key) > 0
+            else 0
         )
         ham, spam = seen.ham, seen.spam
         if y is not previous:
@@ -151,10 +168,32 @@ class BuiltinScorer(Scorer):
             if key:
                 self._blocklist.teach(key, y, previous)
         label, earlier = _CODES[y], _CODES[previous]
-        return _pack_step(action, len(excerpt), again, ham, spam, label, earlier, key, votes, 0)
+        return _pack_step(votes, action, len(excerpt), again, ham, spam, label, earlier, key)
 
-    def _run(self, excerpts: Sequence[Excerpt], steps: list[bytes]) -> list[Scored]:
-        """Each step's result and votes."""
-        packed = bytearray().join(steps)
-        batch.run(self._table, self._state, b"".join(excerpts), packed)
-        return [(result, votes) for votes, result in _unpack_results(packed)]
+    def _run(self, excerpts: Sequence[Excerpt], steps: Iterable[bytes]) -> bytearray:
+        """The steps, with their results filled in."""
+        table, state, packed = self._table, self._state, bytearray().join(steps)
+        batch.run(table, state, table, state, b"".join(excerpts), packed)
+        return packed
+
+    @property
+    def _totals(self) -> Any:
+        return self._state.view(STATE)[0]
+
+
+class _Frozen(NamedTuple):
+    table: Floats
+    state: Bytes
+    experience: Experience
+
+    def chances(self, excerpts: Sequence[Excerpt]) -> list[float]:
+        table, state, seen = self
+        rest = False, seen.ham, seen.spam, NO_LABEL, NO_LABEL, 0
+        steps = bytearray().join(_pack_step(0, SCORE, len(one), *rest) for one in excerpts)
+        batch.run(table, state, table, state, b"".join(excerpts), steps)
+        return [chance for chance, _ in _scored(steps)]
+
+
+def _scored(steps: bytearray) -> list[Scored]:
+    """Each step's result and votes."""
+    return list(_unpack_results(steps))

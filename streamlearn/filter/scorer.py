@@ -4,6 +4,7 @@ import abc
 import math
 import sys
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -15,6 +16,17 @@ from streamlearn.mail import Excerpt
 
 Arrays = dict[str, NDArray[Any]]
 Scored = tuple[float, int]  # the chance of spam, and a mask whose bit i is voter i's vote for spam
+
+
+class Frozen(Protocol):
+    """A scorer as it was at some time, which later lessons leave as it is."""
+
+    @property
+    def experience(self) -> Experience:
+        """How much ham and spam it had learned."""
+
+    def chances(self, excerpts: Sequence[Excerpt]) -> list[float]:
+        """Each mail's chance of being spam."""
 
 
 class Scorer(Protocol):
@@ -61,13 +73,22 @@ class Scorer(Protocol):
         """Each mail's chance of being spam, without the votes."""
         return [chance for chance, _ in self.score(excerpts)]
 
-    def score_and_learn(self, excerpts: Sequence[Excerpt], labels: Sequence[bool]) -> list[Scored]:
-        """Score each mail, and learn its first label before the next is scored."""
+    def frozen(self) -> Frozen:
+        """A copy to compare it with later."""
+        return deepcopy(self)
+
+    def score_and_learn(
+        self, excerpts: Sequence[Excerpt], labels: Sequence[bool], frozen: Frozen | None = None
+    ) -> tuple[list[Scored], list[float]]:
+        """Score each mail, and learn its first label before the next is scored.
+
+        With a `frozen` copy, it also gives that copy's chances.
+        """
         scored = []
         for excerpt, y in zip(excerpts, labels, strict=True):
             scored += self.score([excerpt])
             self.learn(excerpt, y, None)
-        return scored
+        return scored, frozen.chances(excerpts) if frozen else []
 
     def learn_unlabelled(self, excerpts: Sequence[Excerpt]) -> int:
         """Learn from mails that nobody has labelled, in order, and say how many taught.

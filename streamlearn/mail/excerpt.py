@@ -6,6 +6,7 @@ A fifth follows only if the message was given `features`, which no raw mail can 
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -87,9 +88,11 @@ def fields(excerpt: bytes) -> dict[str, Any]:
 
 def sender(excerpt: bytes) -> bytes:
     """The lower-case address in From, or b"" if there is none."""
-    if not excerpt.startswith(b"from: "):
-        return b""
-    end = excerpt.find(b"\n")
+    return _address(excerpt[6 : excerpt.find(b"\n")]) if excerpt.startswith(b"from: ") else b""
+
+
+@lru_cache(maxsize=512)  # the scorer, the rules and the users' state each ask for a mail's
+def _address(value: bytes) -> bytes:
     # The last angle bracket, since a display name may pose as an address.
-    address = _ADDRESS.search(excerpt, max(excerpt.rfind(b"<", 0, end), 6), end)
+    address = _ADDRESS.search(value, max(value.rfind(b"<"), 0))
     return address[0].lower() if address else b""

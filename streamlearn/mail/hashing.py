@@ -36,12 +36,11 @@ _VALUE_ROWS = 8  # for a whole text or boolean, so that it weighs about as much 
 
 
 def _alphabet(letters: bytes) -> Hashes:
-    """For each byte, a mask that is zero if it ends a word, and a code that is zero for a gap."""
-    table = np.zeros((256, 2), np.uint64)
+    """For each byte, a mask that is zero if it ends a word; and a code that is zero for a gap."""
+    masks, codes = table = np.zeros((2, 256), np.uint64)
     for byte in letters + bytes(range(128, 256)):
-        code = pow(bytes([byte]).lower()[0] + 2, 65537, 2**64 - 59)
-        table[byte] = 2**64 - 1, code
-    table[0xE3:0xEE, 0] = 0  # Chinese, Japanese and Korean: each character starts a word
+        masks[byte], codes[byte] = 2**64 - 1, pow(bytes([byte]).lower()[0] + 2, 65537, 2**64 - 59)
+    masks[0xE3:0xEE] = 0  # Chinese, Japanese and Korean: each character starts a word
     return table
 
 
@@ -64,21 +63,17 @@ def _row(code: np.uint64) -> np.uint32:
 
 
 @step
-def _split(data: Bytes, at: int, stop: int, alphabet: Hashes, words: Hashes) -> tuple[int, int]:
-    """Hash the words up to `stop` or the section's end. Give their number and where they end."""
+def _split(data: Bytes, start: int, end: int, alphabet: Hashes, words: Hashes) -> int:
+    """Hash the words in `data[start:end]`, and give their number."""
     word = count = np.uint64(0)
-    while at < len(data):
-        byte = data[np.uint64(at)]
-        if byte in (stop, 0):
-            break
+    for at in range(np.uint64(start), np.uint64(end)):
         # No branch on the kind of byte: a wrong guess at each word's end would double the cost.
-        mask, code = alphabet[byte, 0], alphabet[byte, 1]
+        kept = word & alphabet[0, data[at]]
         words[count] = word
-        count += np.uint64(word & ~mask != 0)
-        word = (word & mask) * np.uint64(33) + code
-        at += 1
+        count += np.uint64(kept < word)
+        word = kept * np.uint64(33) + alphabet[1, data[at]]
     words[count] = word
-    return np.int64(count) + (word != 0), at
+    return np.int64(count) + (word != 0)
 
 
 @step
@@ -130,7 +125,7 @@ def _add_given(data: Bytes, at: int, words: Hashes, rows: Rows, n: int) -> int:
             whole = _code(data, at, end)
             for repeat in range(_VALUE_ROWS):
                 rows[n + repeat] = _row(whole + np.uint64(repeat))
-            count, _ = _split(data[:end], value, 0, _IN_HEADERS, words)
+            count = _split(data, value, find(data, value, end, 0), _IN_HEADERS, words)
             n = _add_words(name, words, count, rows, n + _VALUE_ROWS)
         at = end + 1
     return n
@@ -174,7 +169,7 @@ def hash_chunks(data: Bytes) -> tuple[Rows, Table]:
         stop = min(at + CHUNK, end)
         while stop < end and data[stop] > _SPACE and not 0xE3 <= data[stop] < 0xEE:
             stop += 1
-        count += _split(data[:stop], at, 0, _IN_TEXT, words[count:])[0]
+        count += _split(data, at, stop, _IN_TEXT, words[count:])
         edges[n, 0], edges[n, 1] = stop - start, count
         at, n = stop, n + 1
     rows = np.empty(2 * count, np.uint32)
@@ -197,22 +192,22 @@ def hash_rows(excerpt: Bytes, seen: Bytes) -> Hashed:
     ends = np.empty(5, np.uint32)
 
     n = at = subject_start = subject_end = 0
-    while at < len(data) and data[at]:
-        name = np.uint64(0)
-        while at < len(data) and data[at] not in (_COLON, _NEWLINE, 0):
+    headers_end = find(data, 0, len(data), 0)
+    while at < headers_end:
+        name, end = np.uint64(0), find(data, at, headers_end, _NEWLINE)
+        while at < end and data[at] != _COLON:
             name = np.uint64(name * np.uint64(257) + data[at])
             at += 1
-        count, end = _split(data, at, _NEWLINE, _IN_HEADERS, words)
-        n = _add_words(name * _MIX, words, count, rows, n)
+        n = _add_words(name * _MIX, words, _split(data, at, end, _IN_HEADERS, words), rows, n)
         if name == _SUBJECT:
             subject_start, subject_end = min(at + 2, end), end
-        at = end + (end < len(data) and data[end] == _NEWLINE)
-    in_subject, _ = _split(data[:subject_end], subject_start, 0, _IN_TEXT, text_words)
-    in_text, text_end = _split(data, at + 1, 0, _IN_TEXT, text_words[in_subject:])
-    end = text_end
+        at = min(end + 1, headers_end)
+    in_subject = _split(data, subject_start, subject_end, _IN_TEXT, text_words)
+    end = text_end = find(data, at + 1, len(data), 0)
+    in_text = _split(data, at + 1, text_end, _IN_TEXT, text_words[in_subject:])
     for section in _MARKUP, _FACTS:
-        count, end = _split(data, end + 1, 0, _IN_HEADERS, words)
-        n = _add_words(section, words, count, rows, n)
+        start, end = end + 1, find(data, end + 1, len(data), 0)
+        n = _add_words(section, words, _split(data, start, end, _IN_HEADERS, words), rows, n)
     for section, count in (_SUBJECT, in_subject), (_TEXT, in_text):  # even an empty mail has a size
         rows[n] = _row(section + np.uint64(math.frexp(float(count))[1]))
         n += 1

@@ -115,5 +115,5 @@ def test_the_scores_behind_the_threshold_plots_block_just_what_the_run_blocked(c
     rows, threshold = history.rows(), history.model.spam_threshold
     blocked = history.blocking_scores() > threshold
     assert (rows["score"] > threshold)[history.untrained :].sum() > blocked.sum() + 100
-    assert (~blocked & rows["is_spam"]).sum() == history.account.spam_missed
-    assert (blocked & ~rows["is_spam"]).sum() == history.account.ham_lost
+    assert (~blocked & rows["is_spam"]).sum() == figures_of(history).mistakes["spam_missed"]
+    assert (blocked & ~rows["is_spam"]).sum() == figures_of(history).mistakes["ham_lost"]

@@ -117,7 +117,8 @@ def _recent(axes: Axes, history: History) -> None:
 def _regret(axes: Axes, history: History) -> None:
     points = history.checkpoints()
     mails = [point.mails for point in points]
-    lines = {advice: [point.regrets[advice] for point in points] for advice in points[0].regrets}
+    best = list(map(history.best_regrets, points))
+    lines = {advice: [regrets[advice] for regrets in best] for advice in best[0]}
     regret = np.max(list(lines.values()), axis=0)
     axes.plot(mails, regret, color=INK, linewidth=4, alpha=0.3, label=f"regret: {regret[-1]:,.0f}")
     for advice, line in lines.items():

@@ -6,9 +6,9 @@ from streamlearn.filter.rule.labels import correct, learn_first_label, retract
 from streamlearn.filter.rule.mix import mix_handicap
 from streamlearn.filter.rule.passages import judge
 from streamlearn.filter.rule.silence import learn_from_silence
-from streamlearn.filter.rule.state import HAM, SCRATCH, SPAM, Floats, State, Weighed
+from streamlearn.filter.rule.state import HAM, SCRATCH, SPAM, STATE, Floats, State, Weighed
 from streamlearn.filter.rule.table import learn_from_mistakes
-from streamlearn.filter.rule.weighing import weigh
+from streamlearn.filter.rule.weighing import weigh, weigh_again
 from streamlearn.jit import kernel, stage, step
 from streamlearn.linear.kernels import sigmoid
 from streamlearn.mail.scanning import Bytes, copy
@@ -21,23 +21,35 @@ LOG_ODDS = 1  # the log odds of spam
 FOCUS = 2  # the length of the excerpt that decides the score, which is left in `state.focus`
 LABEL = 3  # nothing
 SILENCE = 4  # 1 if the mail taught
+COMPARE = 5  # as SCORE, and it gives a frozen model's chance too
 NO_LABEL = -1
 
 # `again` says that the step before had the same mail. `ham` and `spam` count the labels so far,
-# without the step's own. The kernel fills in the last two.
-_INTEGERS = ("action", "length", "again", "ham", "spam", "label", "previous", "sender", "votes")
-STEP = np.dtype([*((name, "i8") for name in _INTEGERS), ("result", "f8")])
+# without the step's own. The kernel adds to the votes, and fills in `result` and `frozen`.
+GIVEN = ("action", "length", "again", "ham", "spam", "label", "previous", "sender")
+STEP = np.dtype([("result", "f8"), ("votes", "i8"), ("frozen", "f8"), *((n, "i8") for n in GIVEN)])
 STEP_BYTES = STEP.itemsize
 
 
 @kernel
-def run(table: Floats, states: State, excerpts: bytes, steps: bytearray) -> None:
-    """Take packed steps in order. Their excerpts lie end to end."""
-    state, data, end = states[0], np.frombuffer(excerpts, np.uint8).copy(), 0
+def run(
+    table: Floats,
+    state_bytes: Bytes,
+    frozen_table: Floats,
+    frozen_state_bytes: Bytes,
+    excerpts: bytes,
+    steps: bytearray,
+) -> None:
+    """Take packed steps in order. Their excerpts lie end to end.
+
+    States come as bytes, since numba is slow to recognize an array of records.
+    """
+    state, frozen_state = state_bytes.view(STATE)[0], frozen_state_bytes.view(STATE)[0]
+    data, end = np.frombuffer(excerpts, np.uint8).copy(), 0
     for one in np.frombuffer(steps, STEP):
         excerpt, end = data[end : end + one.length], end + one.length
         state.labels[HAM], state.labels[SPAM] = one.ham, one.spam
-        if one.again and one.action == LABEL and state.last_length:
+        if one.again and one.action == LABEL and state.last_views:
             margin, mail = _recall(state, excerpt)
         else:
             mail = deciding = weigh(table, state, excerpt)
@@ -46,21 +58,33 @@ def run(table: Floats, states: State, excerpts: bytes, steps: bytearray) -> None
                 margin, deciding = judge(table, state, mail)
             if one.action == FOCUS:
                 one.result = _keep_focus(state, deciding.excerpt)
-        state.last_length = 0
-        log_odds = SHARPNESS * (margin - mix_handicap(state))
-        if one.action == SCORE:
-            one.result = sigmoid(log_odds)
+        state.last_views = 0
+        if one.action in (SCORE, COMPARE):
+            one.result = sigmoid(_log_odds(state, margin))
             one.votes |= _votes(one.result, mail)
+            if one.action == COMPARE:
+                one.frozen = _chance(frozen_table, frozen_state, mail)
             if one.label != NO_LABEL:
                 state.labels[one.label] += 1
             elif len(steps) == STEP_BYTES:
                 _remember(state, margin, mail)
         elif one.action == LOG_ODDS:
-            one.result = log_odds
+            one.result = _log_odds(state, margin)
         elif one.action == SILENCE:
             one.result = learn_from_silence(table, state, mail, one.sender)
         if one.label != one.previous:
             _learn(table, state, mail, margin, one.label, one.previous)
+
+
+@step
+def _log_odds(state: State, margin: float) -> float:
+    return SHARPNESS * (margin - mix_handicap(state))
+
+
+@stage
+def _chance(table: Floats, state: State, mail: Weighed) -> float:
+    """The chance that another model gives to a mail which has been hashed."""
+    return sigmoid(_log_odds(state, judge(table, state, weigh_again(table, state, mail))[0]))
 
 
 @stage
@@ -69,7 +93,7 @@ def _learn(
 ) -> None:
     if previous != NO_LABEL:
         retract(table, state, mail, previous)
-        mail = weigh(table, state, mail.excerpt)
+        mail = weigh_again(table, state, mail)
     if y != NO_LABEL:
         learn_from_mistakes(table, mail, y)
         if previous == NO_LABEL:
@@ -98,14 +122,19 @@ def _remember(state: State, margin: float, mail: Weighed) -> None:
         margins = margin, mail.combined, mail.bayes, mail.perceptron, mail.winnow, mail.novelty
         for i, value in enumerate(margins):
             state.last_margins[i] = value
-        state.last_length = len(mail.rows)
+        for i, end in enumerate(mail.ends):
+            state.last_ends[i] = end
+        state.last_views = len(mail.ends)
 
 
 @stage
 def _recall(state: State, excerpt: Bytes) -> tuple[float, Weighed]:
-    rows, values = state.last_rows[: state.last_length], state.last_values[: state.last_length]
+    ends = state.last_ends[: state.last_views]
+    rows, values = state.last_rows[: ends[-1]], state.last_values[: ends[-1]]
     margin, combined, bayes, perceptron, winnow, novelty = state.last_margins
-    return margin, Weighed(excerpt, rows, values, combined, bayes, perceptron, winnow, novelty)
+    return margin, Weighed(
+        excerpt, rows, ends, values, combined, bayes, perceptron, winnow, novelty
+    )
 
 
 @step

@@ -7,7 +7,7 @@ from streamlearn.filter.rule.reported import remember_report
 from streamlearn.filter.rule.state import Floats, State, Weighed
 from streamlearn.filter.rule.streaks import end_streak, extend_streak, is_established, step_scale
 from streamlearn.filter.rule.table import count, descend, descend_novelty
-from streamlearn.filter.rule.weighing import weigh
+from streamlearn.filter.rule.weighing import weigh_again
 from streamlearn.jit import stage
 from streamlearn.linear.kernels import sigmoid
 
@@ -41,7 +41,7 @@ def learn_first_label(table: Floats, state: State, mail: Weighed, margin: float,
         count(table, state, mail.rows, y, amount * scale if is_established(state, y) else amount)
         _step(table, state, mail, y, (1 - chance) * trust, scale)
         if agreement < 0 and trust > 0.5:
-            remember_report(state, mail.excerpt, y)
+            remember_report(state, mail, y)
     elif not is_established(state, y):  # it is too early to tell which mail is easy
         count(table, state, mail.rows, y, 1.0)
     note_agreement(state, agreement)
@@ -57,7 +57,7 @@ def retract(table: Floats, state: State, mail: Weighed, y: int) -> None:
         counted = min(counted, table[row, y])
     if counted > 0:
         count(table, state, mail.rows, y, -counted)
-        mail = weigh(table, state, mail.excerpt)
+        mail = weigh_again(table, state, mail)
         descend(table, mail.rows, mail.values, counted * (sigmoid(mail.combined) - y))
 
 
@@ -65,9 +65,9 @@ def retract(table: Floats, state: State, mail: Weighed, y: int) -> None:
 def correct(table: Floats, state: State, mail: Weighed, y: int) -> None:
     """Apply a correction: step until the mail scores on the new label's side."""
     count(table, state, mail.rows, y, 1.0)
-    remember_report(state, mail.excerpt, y)
+    remember_report(state, mail, y)
     for _ in range(MAX_CORRECTION_STEPS):
-        wrong = weigh(table, state, mail.excerpt)
+        wrong = weigh_again(table, state, mail)
         error = y - sigmoid(wrong.combined)
         if abs(error) < CORRECTED_ERROR and not y:
             margin, wrong = judge(table, state, wrong)

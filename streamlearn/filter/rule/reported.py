@@ -7,29 +7,28 @@ each report as it came. A report is kept as a MinHash sketch of its text's featu
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.filter.rule.state import CLOCK, SKETCH, SKETCHES, State
+from streamlearn.filter.rule.state import CLOCK, SKETCH, SKETCHES, State, Weighed
 from streamlearn.jit import stage
-from streamlearn.mail.hashing import ROWS, hash_rows
-from streamlearn.mail.scanning import Bytes
+from streamlearn.mail.hashing import ROWS
 
 ALIKE = 12  # equal numbers in two sketches; unrelated texts have about three
 
 
 @stage
-def remember_report(state: State, excerpt: Bytes, y: int) -> None:
+def remember_report(state: State, mail: Weighed, y: int) -> None:
     """Keep a mail that was reported as class `y`, in place of the oldest such."""
     if not state.silence[CLOCK]:  # this filter does not learn from silence
         return
     slot = state.sketches_kept[y] % SKETCHES
-    for bucket, least in enumerate(_sketch(state, excerpt)):
+    for bucket, least in enumerate(_sketch(mail)):
         state.sketches[y, slot, bucket] = least
     state.sketches_kept[y] += 1
 
 
 @stage
-def is_like_a_report(state: State, excerpt: Bytes, y: int) -> bool:
+def is_like_a_report(state: State, mail: Weighed, y: int) -> bool:
     """Whether the mail is like one of those that were lately reported as class `y`."""
-    own = _sketch(state, excerpt)
+    own = _sketch(mail)
     for slot in range(min(state.sketches_kept[y], SKETCHES)):
         other, equal = state.sketches[y, slot], 0
         for bucket in range(SKETCH):
@@ -40,10 +39,9 @@ def is_like_a_report(state: State, excerpt: Bytes, y: int) -> bool:
 
 
 @stage
-def _sketch(state: State, excerpt: Bytes) -> NDArray[np.uint32]:
+def _sketch(mail: Weighed) -> NDArray[np.uint32]:
     """For each bucket of rows, how far below `ROWS` the least is, or 0 if it has none."""
-    rows, ends = hash_rows(excerpt, state.seen[:])
     sketch = np.zeros(SKETCH, np.uint32)
-    for row in rows[ends[0] : ends[3]]:
+    for row in mail.rows[mail.ends[0] : mail.ends[3]]:
         sketch[row % SKETCH] = max(sketch[row % SKETCH], ROWS - row)
     return sketch

@@ -17,7 +17,7 @@ from streamlearn.filter.rule.table import count, descend
 from streamlearn.filter.rule.weighing import balance, lean_of, weigh
 from streamlearn.jit import stage, step
 from streamlearn.linear.kernels import sigmoid
-from streamlearn.mail.hashing import Rows, hash_rows
+from streamlearn.mail.hashing import Rows
 
 LEAST_LABELS = 30  # of each class: a filter with fewer would only learn its own guesses
 HAM_BELOW, SPAM_ABOVE = 0.2, 0.95  # margins; a mail between them teaches nothing
@@ -55,7 +55,7 @@ def learn_from_silence(table: Floats, state: State, mail: Weighed, sender: int) 
     if clearance <= YOUTH_MARGIN[y] * youth or not has_ration:
         return False
     interrupt_streak(state, 1 - y)
-    if abs(margin) >= ENOUGH[y] or is_like_a_report(state, mail.excerpt, 1 - y):
+    if abs(margin) >= ENOUGH[y] or is_like_a_report(state, mail, 1 - y):
         return False
     state.senders[sender % SENDER_SLOTS] += SENDER_INTERVAL
     is_suspect = _is_padded(table, state, mail) or _is_word_salad(table, state, mail)
@@ -95,7 +95,7 @@ def _is_padded(table: Floats, state: State, mail: Weighed) -> bool:
 @stage
 def _is_word_salad(table: Floats, state: State, mail: Weighed) -> bool:
     """Whether it has many words of spam and many of ham, in pairs that are seldom seen."""
-    rows, ends = hash_rows(mail.excerpt, state.seen[:])
+    rows, ends = mail.rows, mail.ends
     words, pairs = rows[ends[0] : ends[1]], rows[ends[1] : ends[2]]
     spam_scale, ham_scale = balance(state)
     of_spam = of_ham = 0

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-import streamlearn.jit  # noqa: F401 (so that a change here compiles the kernels again)
+from streamlearn.jit import kernel
 from streamlearn.mail.hashing import ROWS, Rows
 from streamlearn.mail.scanning import Bytes
 
@@ -14,6 +14,7 @@ State = Any  # a record of the type STATE
 
 # The columns of the table. A feature's numbers lie together, so that one fetch serves all experts.
 HAM, SPAM, LOGISTIC, PERCEPTRON, WINNOW, SQUARES, COLUMNS = range(7)
+FROZEN_COLUMNS = 3  # the first, which are all that a score needs
 CLOCK = 0  # in `state.silence`: how many mails have passed in silence
 SENDER_SLOTS = 4096
 SKETCHES, SKETCH = 128, 64  # for each class, and the numbers in one
@@ -40,7 +41,8 @@ STATE = np.dtype(
         ("labels", "i8", (2,)),  # the scorer's experience, which each step brings
         # The mail that was last scored, since its label often follows at once.
         ("last_margins", "f8", (6,)),
-        ("last_length", "i8"),  # or 0 if there is none
+        ("last_views", "i8"),  # or 0 if there is none
+        ("last_ends", "u4", (6,)),
         ("last_rows", "u4", (SCRATCH,)),
         ("last_values", "f4", (SCRATCH,)),
         ("focus", "u1", (SCRATCH,)),  # the result of a FOCUS step
@@ -55,6 +57,7 @@ class Weighed(NamedTuple):
 
     excerpt: Bytes
     rows: Rows
+    ends: Rows  # of the views
     values: Floats
     combined: float  # the logistic plus the Bayes margin, on which the logistic weights train
     bayes: float
@@ -68,3 +71,17 @@ def new_table() -> Floats:
     table = np.zeros((ROWS, COLUMNS), np.float32)
     table[:, WINNOW] = 1
     return table
+
+
+def frozen_table(table: Floats) -> Floats:
+    """A copy of the columns that a score needs. At half the size, more of it stays in the cache."""
+    frozen = np.empty((ROWS, FROZEN_COLUMNS), np.float32)  # NumPy asks for huge pages; numba not
+    _copy_columns(table, frozen)
+    return frozen
+
+
+@kernel
+def _copy_columns(table: Floats, frozen: Floats) -> None:
+    for row in range(ROWS):
+        for column in range(FROZEN_COLUMNS):
+            frozen[row, column] = table[row, column]

@@ -33,8 +33,9 @@ AHEAD = 64  # rows
 @step
 def _fetch_row(table: Floats, row: np.uint32) -> None:
     """Prefetch a row. The table outgrows the caches, so this makes `weigh` three times as fast."""
-    for column in HAM, WINNOW:  # a row may straddle two cache lines
-        prefetch(table, row * COLUMNS + column)
+    width = table.shape[1]
+    prefetch(table, row * width)
+    prefetch(table, row * width + min(width - 1, WINNOW))  # a row may straddle two cache lines
 
 
 @step
@@ -62,10 +63,21 @@ def value_and_lean(spam: np.float32, ham: np.float32) -> tuple[np.float32, np.fl
 def weigh(table: Floats, state: State, excerpt: Bytes) -> Weighed:
     """Hash a mail's features, and compute their values and margins under the present weights."""
     rows, ends = hash_rows(excerpt, state.seen[:])
+    return _weighed(table, state, excerpt, rows, ends)
+
+
+@stage
+def weigh_again(table: Floats, state: State, mail: Weighed) -> Weighed:
+    """Weigh a mail under other weights, without hashing it again."""
+    return _weighed(table, state, mail.excerpt, mail.rows, mail.ends)
+
+
+@stage
+def _weighed(table: Floats, state: State, excerpt: Bytes, rows: Rows, ends: Rows) -> Weighed:
     values = np.empty(len(rows), np.float32)
     logistic, bayes, perceptron, winnow, novelty = _margins(table, state, rows, ends, values)
     combined = logistic + novelty * state.novelty[WEIGHT] + bayes
-    return Weighed(excerpt, rows, values, combined, bayes, perceptron, winnow, novelty)
+    return Weighed(excerpt, rows, ends, values, combined, bayes, perceptron, winnow, novelty)
 
 
 @step
@@ -98,8 +110,9 @@ def _margins(
             squares += value * value
             leans += lean
             by_logistic += value * table[row, LOGISTIC]
-            by_perceptron += value * table[row, PERCEPTRON]
-            by_winnow += value * (table[row, WINNOW] - np.float32(1))
+            if table.shape[1] == COLUMNS:  # a frozen table has no columns for these two
+                by_perceptron += value * table[row, PERCEPTRON]
+                by_winnow += value * (table[row, WINNOW] - np.float32(1))
         scale = 1 / np.sqrt(squares + SHORT_VIEW)
         for i in range(len(view)):
             view_values[i] *= np.float32(scale)
