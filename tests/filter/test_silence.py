@@ -6,7 +6,9 @@ from itertools import islice
 import pytest
 
 from streamlearn import SpamFilter
-from streamlearn.filter.rule.silence import SENDER_BURST
+from streamlearn.agnostic import BlocklistLearner
+from streamlearn.filter.rule.silence import SENDER_BURST, SENDER_INTERVAL
+from streamlearn.filter.rule.state import SENDER_SLOTS
 from tests.support import feedback
 from tests.support.feedback import NO_REPORTS, figures_of, settled
 
@@ -64,6 +66,17 @@ def test_one_sender_gives_few_lessons_however_much_it_sends(trained, stream):
     other = SpamFilter.from_bytes(trained.to_bytes())
     assert trained.teach_unlabelled(doubtful(stream, 700, "one@example.com")) <= SENDER_BURST + 1
     assert other.teach_unlabelled(doubtful(stream, 700)) > 3 * SENDER_BURST
+
+
+def test_mail_without_a_sender_gives_no_sender_its_ration_back(trained, stream):
+    addresses = (f"{number}@example.com" for number in range(10**6))
+    keys = ((one, BlocklistLearner.key(one.encode())) for one in addresses)
+    address = next(one for one, key in keys if key % SENDER_SLOTS == 0)
+    taught = 0
+    for mail in doubtful(stream, 300, address):
+        taught += trained.teach_unlabelled([mail])
+        trained.teach_unlabelled([{"body": ""}])
+    assert taught <= SENDER_BURST + 300 // SENDER_INTERVAL + 1
 
 
 def test_reports_and_silence_come_close_to_every_mail_labelled(enron):

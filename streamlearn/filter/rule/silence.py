@@ -57,7 +57,7 @@ def learn_from_silence(table: Floats, state: State, mail: Weighed, sender: int) 
     interrupt_streak(state, 1 - y)
     if abs(margin) >= ENOUGH[y] or is_like_a_report(state, mail, 1 - y):
         return False
-    state.senders[sender % SENDER_SLOTS] += SENDER_INTERVAL
+    state.senders[_slot_of(sender)] += SENDER_INTERVAL
     is_suspect = _is_padded(table, state, mail) or _is_word_salad(table, state, mail)
     state.silence[_SUSPECT] += FADING * (is_suspect - state.silence[_SUSPECT])
     if state.silence[_SUSPECT] > (WARY if is_suspect else PAUSED):
@@ -69,12 +69,18 @@ def learn_from_silence(table: Floats, state: State, mail: Weighed, sender: int) 
 
 
 @step
+def _slot_of(sender: int) -> int:
+    """Mail without a sender has the first slot to itself, since it clears its slot's debt."""
+    return 1 + sender % (SENDER_SLOTS - 1) if sender else 0
+
+
+@step
 def _has_ration(state: State, sender: int) -> bool:
     """Count a mail, and say whether its sender may teach.
 
     A sender's slot holds the time by which its lessons are paid off. Its own mail pays nothing.
     """
-    slot, clock = sender % SENDER_SLOTS, state.silence[CLOCK]
+    slot, clock = _slot_of(sender), state.silence[CLOCK]
     debt = max(state.senders[slot] - clock, 0.0) if sender else 0.0
     state.silence[CLOCK], state.senders[slot] = clock + 1, clock + 1 + debt
     return bool(debt < SENDER_BURST * SENDER_INTERVAL)
