@@ -8,6 +8,7 @@ from streamlearn.engine.verdicts import verdict_json
 from streamlearn.evaluation.feedback import SILENCE, LabelQueue, Regime
 from streamlearn.evaluation.history import History
 from streamlearn.filter import Receipt, Served, SpamFilter
+from streamlearn.filter.decision import UNTRAINED
 from streamlearn.mail import Mail
 from streamlearn.mailboxes import Example
 from streamlearn.mailboxes.batches import read_batches
@@ -29,16 +30,7 @@ def run_offline(
     history = History(model, regime, ham_cost)
     queue = LabelQueue[Receipt](regime, silence)
     for batch, mails in read_batches(examples, model.ignored_headers):
-        truths = [bool(example.label) for example in batch]
-        frozen = history.regret.earlier_model()
-        if regime.is_perfect and not model.untrained:
-            served, earlier_blocks = model.serve_beside(frozen, mails, truths)
-            queue.labels += len(batch)
-        else:
-            served = _with_feedback(history, queue, mails, truths)
-            earlier_blocks = model.blocks(mails, frozen) if frozen else []
-        history.record(served, truths, earlier_blocks)
-        history.unparsed += len([mail for mail in mails if mail.refused])
+        served = _run_batch(history, queue, mails, [bool(example.label) for example in batch])
         if write_verdict:
             for example, receipt in zip(batch, map(Receipt, mails, served), strict=True):
                 write_verdict(verdict_line(model, example.name, receipt))
@@ -46,6 +38,24 @@ def run_offline(
         model.learn(earlier, label)
     history.labels = queue.labels
     return history
+
+
+def _run_batch(
+    history: History, queue: LabelQueue[Receipt], mails: list[Mail], truths: list[bool]
+) -> list[Served]:
+    model, frozen = history.model, history.regret.earlier_model()
+    if history.regime.is_perfect:
+        was_untrained = model.untrained
+        served, earlier_blocks = model.serve_beside(frozen, mails, truths)
+        queue.labels += len(mails)
+        if was_untrained:
+            history.untrained += sum(one.reason in UNTRAINED for one in served)
+    else:
+        served = _with_feedback(history, queue, mails, truths)
+        earlier_blocks = model.blocks(mails, frozen) if frozen else []
+    history.record(served, truths, earlier_blocks)
+    history.unparsed += len([mail for mail in mails if mail.refused])
+    return served
 
 
 def _with_feedback(

@@ -242,7 +242,7 @@ class Aggregator(LossAggregator):
 
     def share(self, votes: int) -> float:
         """The weight of the experts that vote spam."""
-        return _share(self._state, votes)
+        return _share(self._state, votes) if votes else 0.0
 
     def charge(
         self,
@@ -254,7 +254,8 @@ class Aggregator(LossAggregator):
     ) -> None:
         """Charge what was served with `label` in place of `previous`; None is no label."""
         spam, ham = _COUNT_CHANGES[label, previous]
-        _step_on_votes(self._state, self._scale, self.track, votes, share, clock, spam, ham)
+        if votes or share or spam:  # ham that all experts passed costs none of them anything
+            _step_on_votes(self._state, self._scale, self.track, votes, share, clock, spam, ham)
 
     def charge_at_once(self, votes: Sequence[int], labels: Sequence[bool]) -> list[list[float]]:
         """Serve and charge each mail in turn. Returns the shares served, and the clocks."""

@@ -14,6 +14,7 @@ HAM_THRESHOLD = 0.2
 GROWN_HAM = 450  # labels, with fewer of which a filter must be surer before it blocks mail
 SPAM_PER_HAM, MOST_IMBALANCE = 3, 8  # more spam than this for each ham asks for more, up to a limit
 BETWEEN_THRESHOLDS = "score between the thresholds"
+UNTRAINED = ("no mail learned yet", "no spam learned yet", "no ham learned yet")
 
 
 def check_thresholds(ham: float, spam: float) -> None:
@@ -35,8 +36,10 @@ class Experience(msgspec.Struct):
         """Count the label `y` in place of `previous`; None is no label."""
         if previous is not None:
             self.ham, self.spam = max(0, self.ham - (not previous)), max(0, self.spam - previous)
-        if y is not None:
-            self.ham, self.spam = self.ham + (not y), self.spam + y
+        if y:
+            self.spam += 1
+        elif y is not None:
+            self.ham += 1
         if not self.past_its_start and self.ham >= GROWN_HAM and self._caution() <= 1:
             self.past_its_start = 1
 
@@ -50,7 +53,7 @@ class Experience(msgspec.Struct):
         """The reason why every verdict is `unsure`, or None once both classes were learned."""
         if self.ham and self.spam:
             return None
-        return f"no {'spam' if self.ham else 'ham' if self.spam else 'mail'} learned yet"
+        return UNTRAINED[1 if self.ham else 2 if self.spam else 0]
 
     def decide(self, score: float, ham_limit: float, spam_limit: float) -> tuple[str, str | None]:
         """The verdict, and the reason if it is `unsure`."""

@@ -73,7 +73,7 @@ def _split(data: Bytes, start: int, end: int, alphabet: Hashes, words: Hashes) -
         count += np.uint64(kept < word)
         word = kept * np.uint64(33) + alphabet[1, data[at]]
     words[count] = word
-    return np.int64(count) + (word != 0)
+    return int(np.int64(count) + (word != 0))
 
 
 @step

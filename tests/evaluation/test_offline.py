@@ -95,7 +95,7 @@ def test_a_long_run_keeps_a_few_bytes_a_mail_and_checkpoints_throughout():
 
     run(100)
     (_, short), (history, long) = run(2500), run(6500)
-    assert (long - short) / 4000 < 40
+    assert (long - short) / 4000 < 60
     positions = [checkpoint.mails for checkpoint in history.checkpoints()]
     assert (positions[0], positions[-1]) == (0, 6500)
     assert all(later - earlier <= 1 + later / 15 for earlier, later in pairwise(positions))

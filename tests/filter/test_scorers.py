@@ -82,6 +82,15 @@ def test_one_that_loads_a_dump_goes_on_alike_and_apart(kind, lessons, excerpts):
     assert taught(original, lessons[100:]).digest() == copy.digest()
 
 
+def test_a_frozen_copy_keeps_its_chances_to_the_bit(kind, stream):
+    excerpts, labels = zip(*((mail.excerpt, y) for mail, y in stream[:2000]), strict=True)
+    scorer = kind()
+    scorer.score_and_learn(excerpts[:1200], labels[:1200])
+    frozen, then = scorer.frozen(), scorer.chances(excerpts[1200:])
+    _, beside = scorer.score_and_learn(excerpts[1200:], labels[1200:], frozen)
+    assert beside == frozen.chances(excerpts[1200:]) == then != scorer.chances(excerpts[1200:])
+
+
 def test_an_array_that_is_missing_or_does_not_fit_is_refused(kind):
     scorer, arrays = kind(), kind().dump()
     for name, array in arrays.items():

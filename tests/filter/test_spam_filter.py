@@ -239,6 +239,18 @@ def test_a_batch_is_served_and_learned_exactly_as_its_mails_one_by_one(stream, s
     assert batched.to_bytes() == single.to_bytes()
 
 
+@pytest.mark.parametrize("settings", [{}, {"scorer": CountingScorer}, {"learner": "winnow"}])
+def test_a_frozen_copy_blocks_what_the_filter_blocked_when_it_was_made(stream, settings):
+    model, (mails, labels) = SpamFilter(**settings), zip(*stream[:1500], strict=True)
+    model.serve_and_learn(mails[:1000], labels[:1000])
+    frozen, later = model.frozen(), mails[1000:]
+    then = [served.verdict == "spam" for served in model.serve_many(later)]
+    served, beside = model.serve_beside(frozen, later, [not y for y in labels[1000:]])
+    assert beside == model.blocks(later, frozen) == then
+    assert any(then)
+    assert [one.verdict == "spam" for one in served] != then
+
+
 def test_a_message_that_changes_after_its_prediction_is_learned_as_it_is_then():
     changed, plain, message = SpamFilter(), SpamFilter(), EmailMessage()
     changed.predict_one(message)
