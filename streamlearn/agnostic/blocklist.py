@@ -65,7 +65,7 @@ class BlocklistLearner(Learner):
         self.capacity = capacity
         self.seed = seed
         self.rounds = 0
-        self._cells = array("q", bytes(8 * _COLUMNS * (capacity + 1)))  # quicker one at a time
+        self._cells = array("q", [0]) * (_COLUMNS * (capacity + 1))  # quicker one at a time
         self._rows: dict[int, int] = {}
 
     @property

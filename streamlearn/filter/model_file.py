@@ -5,6 +5,7 @@ without a new format.
 """
 
 import math
+import re
 import struct
 from collections.abc import Mapping
 from pathlib import Path
@@ -73,9 +74,7 @@ def decode(data: bytes) -> tuple[Header, Arrays]:
     if xxh3_64_intdigest(body) != checksum:
         raise ModelFileError("the model is damaged or cut short: its checksum does not match")
     try:
-        if not 0 <= zstandard.frame_content_size(body) <= MAX_BYTES:
-            raise ValueError("it is larger than any model")
-        return _unpack(zstandard.decompress(body), file_format)
+        return _unpack(_decompressed(body), file_format)
     except (ValueError, OverflowError, zstandard.ZstdError, msgspec.DecodeError) as error:
         raise ModelFileError(f"the model is damaged: {error}") from None
 
@@ -98,8 +97,17 @@ def write(path: Path, data: bytes) -> None:
         raise ModelFileError(error.strerror) from None
 
 
-def _unpack(content: bytes, file_format: int) -> tuple[Header, Arrays]:
-    offset = content.index(b"\n") + 1
+def _decompressed(body: memoryview) -> memoryview:
+    if not 0 <= (size := zstandard.frame_content_size(body)) <= MAX_BYTES:
+        raise ValueError("it is larger than any model")
+    content = np.empty(size, np.uint8).data  # NumPy's huge pages halve the time
+    if zstandard.ZstdDecompressor().stream_reader(body).readinto(content) != size:
+        raise ValueError("it is shorter than it says")
+    return content.toreadonly()
+
+
+def _unpack(content: memoryview, file_format: int) -> tuple[Header, Arrays]:
+    offset = next(re.finditer(rb"[^\n]*\n?", content)).end()
     fields = msgspec.json.decode(content[:offset], type=dict[str, Any])
     if file_format == 1:
         fields = _from_format_1(fields)
