@@ -1,6 +1,6 @@
 """The filter's cycle: serve a mail now, and learn its label when it comes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy, deepcopy
 from email.message import Message
 from typing import Any
@@ -8,13 +8,13 @@ from typing import Any
 from streamlearn.errors import require
 from streamlearn.experts import Aggregator
 from streamlearn.filter.builtin import BuiltinScorer
-from streamlearn.filter.decision import HAM_THRESHOLD, SPAM_THRESHOLD, check_thresholds
+from streamlearn.filter.decision import HAM_THRESHOLD, SPAM_THRESHOLD, Experience, check_thresholds
 from streamlearn.filter.ensemble import Ensemble, Limits
 from streamlearn.filter.frozen import FrozenFilter
 from streamlearn.filter.learner_figures import LearnerFigures
 from streamlearn.filter.live_learner import RiverLearner
 from streamlearn.filter.receipt import Receipt, Served
-from streamlearn.filter.scorer import Scorer
+from streamlearn.filter.scorer import Scored, Scorer
 from streamlearn.filter.users.state import UserState
 from streamlearn.filter.users.votes import Heard, Vote
 from streamlearn.learner import binary
@@ -123,9 +123,7 @@ class FilterCore:
             vote, heard = Vote(label, user=receipt.user), receipt.heard or Heard()
             receipt.heard = self.hear(excerpt, vote, heard, served)
             label = receipt.heard.votes.effective
-        self.aggregator.charge(served.votes, served.spam_weight, served.clock, label, receipt.label)
-        if served.unaided:
-            self.ensemble.says.charge(served, self.ensemble.voters, label, receipt.label)
+        self._charge(served, label, receipt.label)
         receipt.label = label
 
     def serve_and_learn(self, mails: Sequence[Any], labels: Sequence[Any]) -> list[Served]:
@@ -138,25 +136,23 @@ class FilterCore:
         """`serve_and_learn`, and `blocks` for any frozen copy. The two share their hashing."""
         mails, truths = _listed(mails), list(map(binary, labels))
         require(len(mails) == len(truths), f"{len(mails)} mails were given {len(truths)} labels")
-        served = []
-        if not self.ensemble.is_empty or any(map(user_of, mails)):
+        if any(map(user_of, mails)):
+            served = []
             for mail, y in zip(mails, truths, strict=True):
                 self.learn(receipt := self.serve(mail), y)
                 served.append(receipt.served)
             return served, self.blocks(mails, frozen) if frozen else []
-        excerpts, experience = list(map(self._excerpt, mails)), copy(self._scorer.experience)
+        excerpts, seen = list(map(self._excerpt, mails)), copy(self._scorer.experience)
         self._predicted = self.origin = None
         earlier = frozen.scorer if frozen else None
         scored, chances = self._scorer.score_and_learn(excerpts, truths, earlier)
-        weighed = self.aggregator.charge_at_once([votes for _, votes in scored], truths)
-        ham, spam, _ = limits = self._limits
-        for (score, votes), share, clock, y in zip(scored, *weighed, truths, strict=True):
-            verdict, reason = experience.decide(score, ham, spam)
-            served.append(Served(score, verdict, reason, share, votes, clock))
-            experience.update(y, None)
         for excerpt, y in zip(excerpts, truths, strict=True):
             self.users.count(excerpt, y, None)
-        return served, frozen.blocks(excerpts, chances, limits) if frozen else []
+        if self.ensemble.is_empty:
+            served = list(self._served_alone(scored, truths, seen))
+        else:
+            served = list(self._served_by_ensemble(excerpts, scored, truths, seen))
+        return served, frozen.blocks(excerpts, chances, self._limits) if frozen else []
 
     def hear(self, excerpt: Any, vote: Vote, heard: Heard, served: Served | None = None) -> Heard:
         """Take one author's label, given what was heard of the mail so far. No mistake is counted.
@@ -218,6 +214,35 @@ class FilterCore:
             self.users.count(excerpt, y, previous)
             if not self.ensemble.is_empty:
                 self.ensemble.teach(excerpt, y, previous, served)
+
+    def _charge(self, served: Served, y: bool | None, previous: bool | None) -> None:
+        self.aggregator.charge(served.votes, served.spam_weight, served.clock, y, previous)
+        if served.unaided:
+            self.ensemble.says.charge(served, self.ensemble.voters, y, previous)
+
+    def _served_alone(
+        self, scored: list[Scored], labels: list[bool], seen: Experience
+    ) -> Iterator[Served]:
+        """Serve and charge mail that the scorer has since learned. `seen` is from before that."""
+        weighed = self.aggregator.charge_at_once([votes for _, votes in scored], labels)
+        for (score, votes), share, clock, y in zip(scored, *weighed, labels, strict=True):
+            verdict, reason = seen.decide(score, self.ham_threshold, self.spam_threshold)
+            yield Served(score, verdict, reason, share, votes, clock)
+            seen.update(y, None)
+
+    def _served_by_ensemble(
+        self, excerpts: list[Excerpt], scored: list[Scored], labels: list[bool], seen: Experience
+    ) -> Iterator[Served]:
+        """The same with a learner or added models, which learn each mail in turn."""
+        ensemble, limits = self.ensemble, self._limits
+        for excerpt, own, y in zip(excerpts, scored, labels, strict=True):
+            [served] = ensemble.serve([excerpt], [own], seen, limits, self.aggregator)
+            if served.unaided:
+                ensemble.says.count(served, ensemble.voters)
+            ensemble.teach(excerpt, y, None, served)
+            self._charge(served, y, None)
+            yield served
+            seen.update(y, None)
 
     def _read(self, mail: Any) -> Mail:
         """Read a mail, unless it is an `Excerpt`. Plain bytes are always raw mail."""

@@ -227,9 +227,18 @@ def test_an_added_model_that_fails_is_set_aside_and_the_mail_goes_on(stream, add
     assert model.predict_proba_one(stream[50][0]) == plain.predict_proba_one(stream[50][0])
 
 
-@pytest.mark.parametrize("settings", [{}, {"scorer": CountingScorer}, {"learner": "winnow"}])
+WITH_AN_EXPERT = {"experts": {"added": Perceptron()}}
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"scorer": CountingScorer}, {"learner": "winnow"}, WITH_AN_EXPERT]
+)
 def test_a_batch_is_served_and_learned_exactly_as_its_mails_one_by_one(stream, settings):
-    single, batched, served = SpamFilter(**settings), SpamFilter(**settings), []
+    single, batched, served = (
+        SpamFilter(**copy.deepcopy(settings)),
+        SpamFilter(**copy.deepcopy(settings)),
+        [],
+    )
     for mail, y in stream[:1200]:
         single.learn(receipt := single.serve(mail), y)
         served.append(receipt.served)
