@@ -2,8 +2,7 @@
 
 import re
 
-# A banner names the mail, says where it is from, and warns of it.
-ORIGINS = ("extern", "outside", "often get", "untrusted", "erhalb", "xtérieur", "fuera")
+# Besides saying where a mail is from, a banner names the mail and warns of it.
 MAIL = re.compile("mail|message|sender|source|links|nachricht|absender|courriel|correo|mensaje")
 WARNING = re.compile(
     r"caution|warning|careful|beware|phishing|unless|often get|originate"

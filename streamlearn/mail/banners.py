@@ -7,16 +7,22 @@ it, or a spammer could hide a pitch from the filter by dressing it as a banner.
 import re
 from collections.abc import Iterator
 
+from streamlearn.jit import step
 from streamlearn.mail import banner_words as words
-from streamlearn.mail.keywords import holds_keyword, keywords
-from streamlearn.mail.text_scan import BANNER_REACH as REACH
+from streamlearn.mail.calls import as_array, bytes_kernel
+from streamlearn.mail.keywords import holds_any, keywords
+from streamlearn.mail.scanning import Bytes
 
+REACH = 900  # bytes at each end of a text in which a banner may lie
 MAX_OTHER_WORDS = 6  # such as the organisation's name
 
 # A piece ends with its sentence or its line, and takes the blanks after it.
 _PIECE = re.compile(r"(?:[^\n.!?]++|[.!?]++(?!\s))*+[.!?]*+\s*+")
 _WORD = re.compile(r"[^\W_]+(?:[.@/:'’-]+[^\W_]+)*")
-ORIGINS = keywords(*words.ORIGINS)
+_ORIGINS = ("extern", "outside", "often get", "untrusted", "erhalb", "xtérieur", "fuera")
+_ORIGIN_KEYWORDS = keywords(*_ORIGINS)
+
+SPACE = ord(" ")
 
 
 def without_banners(text: bytes) -> bytes:
@@ -30,9 +36,24 @@ def without_banners(text: bytes) -> bytes:
     return text if rest is stripped else rest
 
 
+@bytes_kernel
 def mentions_outside(text: bytes, start: int, end: int) -> bool:
     """Tell quickly whether `text[start:end]` holds a word for "outside", as every banner does."""
-    return holds_keyword(text, start, end, ORIGINS)
+    return holds_any(as_array(text)[start:end], _ORIGIN_KEYWORDS)
+
+
+@step
+def may_have_banner(text: Bytes) -> bool:
+    """`mentions_outside` for kernels, on both ends of `text`."""
+    start, end = 0, len(text)
+    while start < end and text[start] <= SPACE:
+        start += 1
+    while start < end and text[end - 1] <= SPACE:
+        end -= 1
+    if end - start <= 2 * REACH:
+        return holds_any(text[start:end], _ORIGIN_KEYWORDS)
+    head, tail = text[start : start + REACH], text[end - REACH : end]
+    return holds_any(head, _ORIGIN_KEYWORDS) or holds_any(tail, _ORIGIN_KEYWORDS)
 
 
 def _without_heading(text: bytes) -> bytes:
@@ -61,7 +82,7 @@ def _ends_like_banner(text: bytes) -> bool:
 
 def _is_banner(run: str) -> bool:
     run = " ".join(run.lower().split())
-    says_origin = any(origin in run for origin in words.ORIGINS)
+    says_origin = any(origin in run for origin in _ORIGINS)
     return says_origin and bool(words.MAIL.search(run) and words.WARNING.search(run))
 
 

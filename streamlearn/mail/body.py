@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+import msgspec
+
 from streamlearn.mail import attachments, transfer
 from streamlearn.mail.attachments import Kind
 from streamlearn.mail.banner_box import without_banner_box
@@ -30,20 +32,20 @@ _NEVER_TEXT = (b"image/", b"audio/", b"video/", b"message/", b"application/pgp-"
 _SOFT_BREAK = re.compile(rb" \n(?<!\n-- \n)>* ?")
 
 
-class Body:
+class Body(msgspec.Struct, gc=False):
     """Collects the text, links, markup and facts of a mail's MIME parts, for its excerpt."""
 
-    # A mail starts with the class's values, so that a simple one pays nothing to set them.
-    links = markup = b""
-    charset = b""  # of the first text that names one
-    disguises = _pdfs = _forward_depth = 0
+    texts: list[bytes] = []  # what a reader sees on opening the mail
+    attached: list[bytes] = []  # what takes another click
+    facts: list[bytes] = []
+    links: bytes = b""
+    markup: bytes = b""
+    charset: bytes = b""  # of the first text that names one
+    disguises: int = 0
     refused: str | None = None
-
-    def __init__(self) -> None:
-        self.texts: list[bytes] = []  # what a reader sees on opening the mail
-        self.attached: list[bytes] = []  # what takes another click
-        self.facts: list[bytes] = []
-        self._allowance = Allowance()
+    _pdfs: int = 0
+    _forward_depth: int = 0
+    _allowance: Allowance = msgspec.field(default_factory=Allowance)
 
     def add(self, mime: bytes, raw: bytes, start: int, end: int) -> None:
         """Read the body `raw[start:end]`, which the MIME headers in `mime` describe."""

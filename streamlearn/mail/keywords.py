@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamlearn.jit import kernel, step
+from streamlearn.mail.calls import as_array
 from streamlearn.mail.scanning import Bytes
 from streamlearn.mail.vectors import BLOCK, first_bit, mask_with_bits
 
@@ -21,7 +22,7 @@ def keywords(*words: str) -> Bytes:
 @kernel
 def holds_keyword(text: bytes, start: int, end: int, words: Bytes) -> bool:
     """Tell whether `text[start:end]` holds one of the words, in upper or lower case."""
-    return holds_any(np.frombuffer(text, np.uint8)[start:end], words)
+    return holds_any(as_array(text)[start:end], words)
 
 
 @step

@@ -2,6 +2,8 @@
 
 import re
 
+import msgspec
+
 MAX_READ = 344 * 1024  # bytes that are decoded and scanned, in all parts together
 MAX_RECODED = 128 * 1024  # of those, in other charsets than UTF-8: errors in them are slow
 LEAST_READ = 64  # of each part, however much the others took
@@ -22,12 +24,16 @@ class Refused(Exception):
     """The mail is past a limit. The argument names the limit, as `Mail.refused` does."""
 
 
-class Allowance:
+class Allowance(msgspec.Struct, gc=False):
     """What is left of the limits while one mail is read, with the messages attached to it."""
 
-    # It starts with the class's values, so that a simple mail pays nothing to set them.
-    text, forwarded, recoded, reserve = MAX_READ, MAX_READ, MAX_RECODED, RESERVE
-    parts, dash_lines, header_bytes = MAX_PARTS, MAX_DASH_LINES, MAX_HEADER_BYTES
+    text: int = MAX_READ
+    forwarded: int = MAX_READ
+    recoded: int = MAX_RECODED
+    reserve: int = RESERVE
+    parts: int = MAX_PARTS
+    dash_lines: int = MAX_DASH_LINES
+    header_bytes: int = MAX_HEADER_BYTES
 
     def count_part(self, headers: bytes) -> None:
         """Count a part or an attached message, and the headers of it that will be parsed."""

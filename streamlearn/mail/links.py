@@ -6,9 +6,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from streamlearn.jit import kernel, step
+from streamlearn.jit import step
+from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel
 from streamlearn.mail.scanning import Bytes, is_letter, lower
-from streamlearn.mail.vectors import BLOCK, as_bytes, first_bit, mask_of, mask_with_bits
+from streamlearn.mail.vectors import BLOCK, first_bit, mask_of, mask_with_bits
 
 SPACE, PERCENT, HYPHEN, DOT, SLASH, COLON, AT, LETTER_W = b" %-./:@w"
 MAX_HOST = 64  # its end is kept: that names the owner
@@ -23,12 +24,12 @@ def link_facts(text: bytes, budget: int) -> bytes:
     >>> link_facts("http://Bücher.example/a or www.%73hop.example".encode(), 99)
     b'link:xn--bcher-kva.example link:www.shop.example '
     """
-    facts = _host_facts(text, budget)
-    if facts.isascii() and PERCENT not in facts:
-        return facts
-    hosts = dict.fromkeys(_in_ascii(fact[len(_PREFIX) :]) for fact in facts.split())
-    facts = b"".join(b"link:%b " % host for host in hosts if host)
-    return facts[: facts.rfind(b" ", 0, budget) + 1]
+    facts, is_encoded = host_facts(text, budget)
+    if is_encoded:
+        hosts = dict.fromkeys(_in_ascii(fact[len(_PREFIX) :]) for fact in facts.split())
+        facts = b"".join(b"link:%b " % host for host in hosts if host)
+        facts = facts[: facts.rfind(b" ", 0, budget) + 1]
+    return facts
 
 
 def _in_ascii(host: bytes) -> bytes:
@@ -57,7 +58,7 @@ def _host(text: Bytes, start: int) -> tuple[int, int]:
 
 
 @step
-def next_link(text: Bytes, at: int) -> int:
+def _next_link(text: Bytes, at: int) -> int:
     """The place of the next "://" or "www." from `at` on, or else the text's end."""
     while at < len(text) - 3:
         starts = mask_of(text, at, COLON) & mask_of(text, at + 1, SLASH)
@@ -72,16 +73,17 @@ def next_link(text: Bytes, at: int) -> int:
     return len(text)
 
 
-@kernel
-def _host_facts(source: bytes, budget: int) -> bytes:
-    text = np.frombuffer(source, np.uint8)
+@bytes_kernel
+def host_facts(source: bytes, budget: int) -> tuple[bytes, bool]:
+    """`link_facts` with each host as it is written, and whether any is not in plain ASCII."""
+    text = as_array(source)
     out = np.empty(budget, np.uint8)
     seen = np.zeros(64, np.int64)
-    n = 0
-    at = next_link(text, 0)
+    n, is_encoded = 0, False
+    at = _next_link(text, 0)
     while at < len(text):
         start, end = _host(text, at + 3 if text[at] == COLON else at)
-        at, key = next_link(text, max(at + 1, end)), 0
+        at, key = _next_link(text, max(at + 1, end)), 0
         while end > start and text[end - 1] in (DOT, COLON):
             end -= 1
         for place in range(start, end):
@@ -93,7 +95,8 @@ def _host_facts(source: bytes, budget: int) -> bytes:
                 n += 1
             for place in range(start, end):
                 out[n] = lower(text[place])
+                is_encoded |= out[n] > 127 or out[n] == PERCENT
                 n += 1
             out[n] = SPACE
             n += 1
-    return as_bytes(out[:n])
+    return as_bytes(out[:n]), is_encoded

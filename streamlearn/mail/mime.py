@@ -5,7 +5,7 @@ import struct
 import msgspec
 import numpy as np
 
-from streamlearn.jit import kernel
+from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel
 from streamlearn.mail.headers import split_headers
 from streamlearn.mail.limits import MAX_DASH_LINES, MAX_DEPTH, Allowance, Refused
 from streamlearn.mail.part_headers import PartHeaders, parse_part_headers
@@ -72,13 +72,13 @@ def _read_part(raw: bytes, start: int, limit: int, end: int, allowance: Allowanc
     return Part(parse_part_headers(mime), start + length, end)
 
 
-@kernel
+@bytes_kernel
 def _dash_lines(mail: bytes, start: int, end: int, most: int) -> bytes:
     """The start and end of each line that starts with "--". Base64 passes at memchr's speed.
 
     They are packed as bytes, since numba is slow to hand an array to Python.
     """
-    raw = np.frombuffer(mail, np.uint8)[start:end]
+    raw = as_array(mail)[start:end]
     lines = np.empty(2 * min(most, len(raw) // 3 + 1), np.int64)
     at = n = 0
     while at < len(raw) and n < len(lines):
@@ -92,4 +92,4 @@ def _dash_lines(mail: bytes, start: int, end: int, most: int) -> bytes:
             n += 2
         else:
             at = at + BLOCK if hyphens else find(raw, at + BLOCK, len(raw), HYPHEN)
-    return lines[:n].tobytes()
+    return as_bytes(lines[:n].view(np.uint8))

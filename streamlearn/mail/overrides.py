@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from streamlearn.jit import kernel, step
+from streamlearn.jit import step
+from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel
 from streamlearn.mail.scanning import Bytes
 
 NEWLINE = 10
@@ -50,13 +51,13 @@ def _turn_around(out: Bytes, start: int, end: int) -> bool:
     return True
 
 
-@kernel
+@bytes_kernel
 def in_reading_order(source: bytes) -> tuple[bytes, bool]:
     """UTF-8 text as it is displayed, without direction controls, and whether any was reversed.
 
     An override lasts until it is closed, or to the end of its line.
     """
-    text = np.frombuffer(source, np.uint8)
+    text = as_array(source)
     out = np.empty(len(text), np.uint8)
     starts, backward = np.zeros(MAX_DEPTH + 1, np.int64), np.zeros(MAX_DEPTH + 1, np.bool_)
     at = n = depth = 0
@@ -78,4 +79,4 @@ def in_reading_order(source: bytes) -> tuple[bytes, bool]:
             out[n] = text[at]
             n += 1
         at += 1
-    return out[:n].tobytes(), turned
+    return as_bytes(out[:n]), turned

@@ -14,8 +14,7 @@ from streamlearn.mail.encoded_words import decode_and_identify
 from streamlearn.mail.excerpt import Mail
 from streamlearn.mail.excerpt_writing import write_excerpt
 from streamlearn.mail.given_features import given_features
-from streamlearn.mail.header_scan import Headers
-from streamlearn.mail.headers import split_headers
+from streamlearn.mail.headers import Headers, split_headers
 from streamlearn.mail.ignored import without_headers
 from streamlearn.mail.messages import message_bytes
 from streamlearn.mail.storage import as_sent

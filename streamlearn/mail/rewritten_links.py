@@ -7,8 +7,13 @@ import re
 import string
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
+from streamlearn.mail.calls import as_array, bytes_kernel
+from streamlearn.mail.scanning import extend_key, key_of, lookup, name_table
+
 MAX_LINKS = 300  # that are examined in one text
 MAX_LAYERS = 3
+
+SPACE = ord(" ")
 
 _IN_QUERY = rb"[?&;](?:%b)=([^&]+)"
 _PROOFPOINT = rb"/v3/__(.+?)(?:__;|$)|" + _IN_QUERY % b"u"
@@ -32,17 +37,25 @@ _PLACES = {
     b"google.com": _GOOGLE,
 }
 _HOSTS = b"|".join(map(re.escape, _PLACES))
-# It is matched backward from the space after a host, since a search for one byte is quick.
-_FACT = re.compile(rb" (?:344:)?(?:%b)" % b"|".join(re.escape(host[::-1]) for host in _PLACES))
+_BACKWARD_HOSTS = name_table({host.decode()[::-1]: 1 for host in _PLACES})
+_BACKWARD_PORT = key_of("344:")
 _LINK = re.compile(
     rb"""https?://(?:[\w-]{1,63}+\.){0,4}?(%b)(?::443)?([/?][^\s<>"]{1,4000}+)""" % _HOSTS
 )
 _PROOFPOINT_ESCAPES = bytes.maketrans(b"-_", b"%/")
 
 
+@bytes_kernel
 def names_a_wrapper(facts: bytes) -> bool:
     """Whether any of these "link:HOST" facts may be a wrapper's. It spares most mail a search."""
-    return _FACT.search(facts[::-1]) is not None
+    text, key, end = as_array(facts), 0, -1
+    for at in range(len(text) - 1, -1, -1):  # a wrapper is known by the end of its host
+        key = extend_key(key, text[at])
+        if text[at] == SPACE or (key == _BACKWARD_PORT and at + 4 == end):
+            key, end = 0, at if text[at] == SPACE else -1
+        elif lookup(_BACKWARD_HOSTS, key):
+            return True
+    return False
 
 
 def unwrap_links(text: bytes) -> bytes:

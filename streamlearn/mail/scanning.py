@@ -10,7 +10,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from streamlearn.jit import step
-from streamlearn.mail.vectors import first_bit, mask_of, move
+from streamlearn.mail.vectors import first_bit, length_before, mask_between, mask_of, move
 
 Bytes = NDArray[np.uint8]
 Table = NDArray[np.int64]
@@ -110,6 +110,42 @@ def copy(source: Bytes, start: int, end: int, out: Bytes, n: int) -> int:
     """Append `source[start:end]` to `out[:n]`, and return the new length."""
     move(source, start, out, n, end - start)
     return n + end - start
+
+
+@step
+def append(source: Bytes, out: Bytes, n: int) -> int:
+    """Append all of `source` to `out[:n]`, and return the new length."""
+    return copy(source, 0, len(source), out, n)
+
+
+@step
+def append_characters(text: Bytes, out: Bytes, n: int) -> int:
+    """`append` without the bytes that are not UTF-8, such as a character that a cut has split."""
+    at = 0
+    while at < len(text):
+        length = length_before(mask_between(text, at, 128, 255), len(text) - at)
+        code, width = (0, length) if length else read_character(text, at)
+        if code < 128 or width > 1:
+            n = copy(text, at, at + width, out, n)
+        at += width
+    return n
+
+
+@step
+def read_character(text: Bytes, at: int) -> tuple[int, int]:
+    """The character at `at` and its width. A byte that is not UTF-8 stands for itself."""
+    lead = np.int64(text[at])
+    width = 1 + (lead >= 0xC2) + (lead >= 0xE0) + (lead >= 0xF0)
+    if width == 1 or lead > 0xF4 or at + width > len(text):
+        return int(lead), 1
+    code = lead & (0x7F >> width)
+    for following in range(at + 1, at + width):
+        if text[following] & 0xC0 != 0x80:
+            return int(lead), 1
+        code = code << 6 | text[following] & 0x3F
+    if (width > 2 and code < 1 << 5 * width - 4) or 0xD800 <= code < 0xE000 or code > 0x10FFFF:
+        return int(lead), 1
+    return int(code), int(width)
 
 
 @step

@@ -6,9 +6,8 @@ subject, speaks to the reader, and gives a price or a link.
 
 import numpy as np
 
-from streamlearn.jit import kernel, step
+from streamlearn.jit import stage, step
 from streamlearn.mail.scanning import Bytes, Table, copy, extend_key, flag_table, is_letter, lookup
-from streamlearn.mail.vectors import as_bytes
 
 NEWLINE, SPACE = b"\n "
 BLOCK = 384  # bytes, and then up to the end of a word
@@ -55,13 +54,12 @@ def _points(text: Bytes, start: int, end: int, subject: Table) -> int:
     return points
 
 
-@kernel
-def select_blocks(middle: bytes, subject: bytes, budget: int) -> bytes:
-    """At most `budget` bytes of `middle`: the blocks most like a pitch, in their order.
+@stage
+def select_blocks(text: Bytes, title: Bytes, budget: int) -> Bytes:
+    """At most `budget` bytes of `text`: the blocks most like a pitch on `title`, in their order.
 
     A line end follows each run of blocks.
     """
-    text, title = np.frombuffer(middle, np.uint8), np.frombuffer(subject, np.uint8)
     subject_words = np.zeros((SLOTS, 2), np.int64)
     at = 0
     while at < len(title):
@@ -101,4 +99,4 @@ def select_blocks(middle: bytes, subject: bytes, budget: int) -> bytes:
                 n -= out[n - 1] <= SPACE
                 out[n] = NEWLINE
                 n += 1
-    return as_bytes(out[:n])
+    return out[:n]

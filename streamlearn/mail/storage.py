@@ -1,14 +1,12 @@
 """Undo what storing a mail does to its bytes."""
 
-from io import BytesIO
-
 import numpy as np
 
-from streamlearn.jit import kernel, step
+from streamlearn.jit import step
+from streamlearn.mail.calls import as_array, bytes_kernel, finished, new_bytes
 from streamlearn.mail.scanning import Bytes, copy, find
 from streamlearn.mail.vectors import (
     BLOCK,
-    as_bytes,
     copy_ahead,
     first_bit,
     length_before,
@@ -19,7 +17,6 @@ from streamlearn.mail.vectors import (
 
 NEWLINE, RETURN, QUOTE, LETTER_F, LETTER_R = b"\n\r>Fr"
 PIECE = 8192  # bytes that are searched for quoting at once, while they are still in the cache
-LARGE = 65_536  # bytes from which one more copy of a mail costs more than avoiding it
 _FROM = np.frombuffer(b"From ", np.uint8)
 
 
@@ -29,44 +26,25 @@ def as_sent(raw: bytes) -> bytes:
     Every level of quoting goes: writers disagree on whether to quote ">From " again.
     """
     if RETURN in raw or may_be_quoted(raw):
-        raw = raw if NEWLINE in raw else raw.replace(b"\r", b"\n")
-        raw = _restored(raw) if len(raw) < LARGE else _restored_large(raw)
+        raw = _restored(raw if NEWLINE in raw else raw.replace(b"\r", b"\n"))
     return raw.removeprefix(b"\xef\xbb\xbf")
 
 
-@kernel
+@bytes_kernel
 def may_be_quoted(mail: bytes) -> bool:
     """Whether the mail may hold a quoted ">From " line. It is many times faster than `in`."""
-    return _holds_quote(np.frombuffer(mail, np.uint8), 0, len(mail))
+    return _holds_quote(as_array(mail), 0, len(mail))
 
 
-def _restored_large(mail: bytes) -> bytes:
-    buffer = BytesIO(bytes(len(mail)))  # it can be written to, and then gives bytes with no copy
-    with buffer.getbuffer() as out:
-        length = _restore_into(mail, out)
-    buffer.truncate(length)
-    return buffer.getvalue()
-
-
-@kernel
-def _restore_into(mail: bytes, out: memoryview) -> int:
-    return _restore(np.frombuffer(mail, np.uint8), np.frombuffer(out, np.uint8))
-
-
-@kernel
+@bytes_kernel
 def _restored(mail: bytes) -> bytes:
-    out = np.empty(len(mail), np.uint8)
-    return as_bytes(out[: _restore(np.frombuffer(mail, np.uint8), out)])
-
-
-@step
-def _restore(raw: Bytes, out: Bytes) -> int:
-    """Write the mail to `out` without CR and quoting, and return its length."""
+    """The mail without CR and quoting."""
+    raw, out = as_array(mail), new_bytes(len(mail))
     n, quoted = 0, False
     for at in range(0, len(raw), PIECE):
         before, n = n, _copy_without_returns(raw, at, min(at + PIECE, len(raw)), out, n)
         quoted = quoted or _holds_quote(out[:n], max(before - 2, 0), n)
-    return _unquote(out[:n]) if quoted else n
+    return finished(out, _unquote(out[:n]) if quoted else n)
 
 
 @step

@@ -5,9 +5,10 @@ import string
 
 import numpy as np
 
-from streamlearn.jit import kernel, step
+from streamlearn.jit import step
+from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel
 from streamlearn.mail.scanning import Bytes, digit_value
-from streamlearn.mail.vectors import BLOCK, as_bytes, copy_ahead, first_bit, mask_of
+from streamlearn.mail.vectors import BLOCK, copy_ahead, first_bit, mask_of
 
 NEWLINE, EQUALS = b"\n="
 # Below 64, a byte's code is its value as a digit.
@@ -62,10 +63,10 @@ def _is_text(data: bytes) -> bool:
     return 50 * (len(data) - len(data.translate(None, _CONTROLS))) <= len(data)
 
 
-@kernel
+@bytes_kernel
 def decode_quoted_printable(content: bytes) -> bytes:
     """Decode quoted-printable. Raw 8-bit bytes stay, and so does an "=" that escapes nothing."""
-    source = np.frombuffer(content, np.uint8)
+    source = as_array(content)
     out = np.empty(len(source), np.uint8)
     at = n = 0
     while at < len(source):
@@ -107,14 +108,14 @@ def _decode_groups(source: Bytes, at: int, out: Bytes, n: int) -> tuple[int, int
     return at, n
 
 
-@kernel
+@bytes_kernel
 def decode_base64(content: bytes) -> tuple[bytes, int, int]:
     """Decode base64, skipping foreign bytes. Padding may be missing, or stand in the middle.
 
     Returns the data, where the untidy rest of `content` starts, and how much data came before that.
     The rest starts after padding or a blank line, or with a line that is not one run of digits.
     """
-    source = np.frombuffer(content, np.uint8)
+    source = as_array(content)
     out = np.empty(len(source) * 3 // 4 + 3, np.uint8)
     at = n = bits = held = line = before_line = tidy_length = 0
     untidy = len(source)

@@ -1,4 +1,4 @@
-"""What numba lacks for scanning text quickly: work on 32 bytes at once, and bytes without a copy.
+"""What numba lacks for scanning text quickly: work on 32 bytes at once.
 
 A mask has one bit for each byte of a block, and the block's first byte is its lowest bit. The
 instructions are LLVM's portable ones, which become AVX2, SSE2 or NEON.
@@ -95,18 +95,15 @@ def count_bits(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), write
 
 
-def _as_bytes(_: Any, array: Any) -> Any:
-    """A contiguous array of bytes as `bytes`. Its own `tobytes` would copy it once more."""
-    assert (array.dtype, array.ndim, array.layout) == (types.uint8, 1, "C")
+@intrinsic
+def seldom(_: Any) -> Any:
+    """Mark the calling helper as rarely needed, so that it is not compiled into its callers."""
 
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        context.nrt.incref(builder, array, arguments[0])
-        return arguments[0]  # numba lays out both in the same way
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.function.attributes.add("noinline")
+        builder.function.attributes.add("cold")
 
-    return types.Bytes(types.uint8, 1, "C", readonly=True)(array), write
-
-
-as_bytes: Callable[[Bytes], bytes] = intrinsic(_as_bytes)
+    return types.void(), write
 
 
 @step
@@ -115,18 +112,20 @@ def mask_with_bits(data: Bytes, at: int, low: int, high: int, bits: int) -> int:
 
     Nothing outside `data` is read, and `at` may be up to a block past its end.
     """
-    start = min(at, len(data) - BLOCK)
-    if start >= 0:
-        return int(_compare(data, start, low, high, bits) >> at - start)
-    return _mask_of_short(data, low, high, bits) >> at
+    if at + BLOCK <= len(data):
+        return int(_compare(data, at, low, high, bits))
+    return _mask_near_end(data, at, low, high, bits)
 
 
 @step
-def _mask_of_short(data: Bytes, low: int, high: int, bits: int) -> int:
-    mask, at = 0, len(data)
-    while at:
-        at -= 1
-        mask = 2 * mask + (low <= data[np.uint64(at)] | bits <= high)
+def _mask_near_end(data: Bytes, at: int, low: int, high: int, bits: int) -> int:
+    seldom()
+    start = len(data) - BLOCK
+    if start >= 0:
+        return int(_compare(data, start, low, high, bits) >> at - start)
+    mask = 0
+    for place in range(at, len(data)):
+        mask |= (low <= data[np.uint64(place)] | bits <= high) << place - at
     return mask
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamlearn.jit import inlined_step, stage
+from streamlearn.mail.calls import as_bytes
 from streamlearn.mail.html.entities import write_text
 from streamlearn.mail.html.tokens import END, IMPLIED, TEXT, Source
 from streamlearn.mail.scanning import Bytes, Table, extend_key, flag_table, lookup, lower
-from streamlearn.mail.vectors import as_bytes
 
 SPACE, QUOTE, APOSTROPHE = b" \"'"
 MAX_WORD = 28

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamlearn.jit import inlined_step, kernel, stage, step
+from streamlearn.mail.calls import as_array, as_bytes
 from streamlearn.mail.html import colors, tags
 from streamlearn.mail.html import visibility as looks
 from streamlearn.mail.html.cascade import NO_VARIABLE, new_cascade, style_element
@@ -23,9 +24,8 @@ from streamlearn.mail.scanning import (
     key_of,
     write_character,
 )
-from streamlearn.mail.vectors import as_bytes
 
-SAW_SPLIT, SAW_ENTITY, SAW_HIDDEN = 8, 16, 32  # after the flags of the text scan
+SAW_SPLIT, SAW_ENTITY, SAW_HIDDEN = 16, 32, 64  # after the flags of the text scan
 DISGUISES = {SAW_SPLIT: b"split", SAW_ENTITY: b"entity", SAW_HIDDEN: b"hidden"}
 WORK_PER_BYTE, LEAST_WORK = 12, 4000  # steps that a page may take to nest and style its elements
 FEW_ATTRIBUTES = 16  # that are searched again for each child
@@ -200,7 +200,7 @@ def _shown_text(
 def _read(
     html: bytes, entities: Table, quirks: bool, markup_budget: int
 ) -> tuple[bytes, bytes, bytes, int, bool]:
-    source = tokenize(np.frombuffer(html, np.uint8))
+    source = tokenize(as_array(html))
     markup, links = markup_and_links(source, entities, markup_budget)
     nodes, work = build_tree(source.tokens, quirks, WORK_PER_BYTE * len(html) + LEAST_WORK)
     all_looks, work = _find_looks(source, nodes, entities, quirks, work)
