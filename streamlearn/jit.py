@@ -2,7 +2,8 @@
 
 numba checks only a kernel's own file before it reuses compiled code, so it would miss an edit to
 a function or constant that the kernel takes from another. Here the cache is keyed on all kernel
-sources, which are the files that import this module. Keep kernels' constants in such a file.
+sources, which are the files that import this module or `bytes_kernel`. Keep the constants of
+kernels in such a file.
 """
 
 import hashlib
@@ -102,7 +103,7 @@ def _sources_digest() -> bytes:
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parent.rglob("*.py"), key=str):
         source = path.read_bytes()
-        if b"streamlearn.jit" in source:  # true of this file too
+        if b"streamlearn.jit" in source or b"bytes_kernel" in source:  # true of this file too
             digest.update(source)
     return digest.digest()
 

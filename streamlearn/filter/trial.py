@@ -1,18 +1,16 @@
 """A trial mail that needs every kernel of the filter, to compile them ahead of time."""
 
 from streamlearn.filter.spam_filter import SpamFilter
-from streamlearn.mail import read_mail
 from streamlearn.mail.hashing import hash_features
-from streamlearn.mail.storage import LARGE
 
-_MAIL = b"""Subject: =?utf-8?q?Trial?=
+_MAIL = b"""Subject: =?utf-8?q?Tr=C3=ADal?=
 Content-Type: multipart/mixed; boundary=b
 
 >From a mailbox
 --b
 Content-Type: text/html
 
-<p>&#x202E;lairt<p>%b
+<p>&#x202E;lairt<p>www.google.com %b
 --b
 Content-Transfer-Encoding: base64
 
@@ -22,7 +20,6 @@ VHJpYWw=
 
 def compile_kernels() -> None:
     """Compile or load every kernel of reading, scoring and learning, so that no mail waits."""
-    read_mail(b"\r\n" * LARGE)
     words = b" ".join(b"word%d" % number for number in range(3000))
     model = SpamFilter()
     model.learn(receipt := model.serve(_MAIL % words), True)

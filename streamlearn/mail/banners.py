@@ -7,10 +7,12 @@ it, or a spammer could hide a pitch from the filter by dressing it as a banner.
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from streamlearn.jit import step
 from streamlearn.mail import banner_words as words
-from streamlearn.mail.calls import as_array, bytes_kernel
-from streamlearn.mail.keywords import holds_any, keywords
+from streamlearn.mail.calls import as_array
+from streamlearn.mail.keywords import holds_any, holds_keyword, keywords
 from streamlearn.mail.scanning import Bytes
 
 REACH = 900  # bytes at each end of a text in which a banner may lie
@@ -21,6 +23,7 @@ _PIECE = re.compile(r"(?:[^\n.!?]++|[.!?]++(?!\s))*+[.!?]*+\s*+")
 _WORD = re.compile(r"[^\W_]+(?:[.@/:'’-]+[^\W_]+)*")
 _ORIGINS = ("extern", "outside", "often get", "untrusted", "erhalb", "xtérieur", "fuera")
 _ORIGIN_KEYWORDS = keywords(*_ORIGINS)
+_ORIGIN_ARRAY = np.frombuffer(_ORIGIN_KEYWORDS, np.uint8)
 
 SPACE = ord(" ")
 
@@ -36,24 +39,23 @@ def without_banners(text: bytes) -> bytes:
     return text if rest is stripped else rest
 
 
-@bytes_kernel
 def mentions_outside(text: bytes, start: int, end: int) -> bool:
     """Tell quickly whether `text[start:end]` holds a word for "outside", as every banner does."""
-    return holds_any(as_array(text)[start:end], _ORIGIN_KEYWORDS)
+    return holds_keyword(text, start, end, _ORIGIN_KEYWORDS)
 
 
 @step
 def may_have_banner(text: Bytes) -> bool:
     """`mentions_outside` for kernels, on both ends of `text`."""
-    start, end = 0, len(text)
+    origins, start, end = as_array(_ORIGIN_ARRAY), 0, len(text)
     while start < end and text[start] <= SPACE:
         start += 1
     while start < end and text[end - 1] <= SPACE:
         end -= 1
     if end - start <= 2 * REACH:
-        return holds_any(text[start:end], _ORIGIN_KEYWORDS)
+        return holds_any(text[start:end], origins)
     head, tail = text[start : start + REACH], text[end - REACH : end]
-    return holds_any(head, _ORIGIN_KEYWORDS) or holds_any(tail, _ORIGIN_KEYWORDS)
+    return holds_any(head, origins) or holds_any(tail, origins)
 
 
 def _without_heading(text: bytes) -> bytes:

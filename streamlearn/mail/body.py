@@ -180,7 +180,7 @@ class Body(msgspec.Struct, gc=False):
         content = self._allowance.take_message(raw, part.start, part.end)
         message = transfer.decode(content, part.headers.encoding)
         message = as_sent(attachments.signed_content(message) if is_signed else message)
-        (sender, subject, _, mime, _), start, end = split_headers(message)
+        (sender, subject, _, mime, *_), start, end = split_headers(message)
         try:
             self._allowance.count_part(sender + subject + mime)
         except Refused as refusal:

@@ -70,7 +70,8 @@ def _unbox(kind: Any, data: Any, unboxing: Any) -> Any:
 
 
 def _relabel(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    context.nrt.incref(builder, signature.args[0], arguments[0])
+    if context.enable_nrt:
+        context.nrt.incref(builder, signature.args[0], arguments[0])
     return arguments[0]
 
 

@@ -56,7 +56,7 @@ def in_utf8(text: bytes, charset: bytes, cut: Callable[[bytes], bytes] = bytes) 
     Valid UTF-8 stays as it is, whatever its label: a mail given as str has been recoded already.
     Any other text goes through `cut` first, which may shorten it.
     """
-    if not charset and text.isascii():
+    if text.isascii() and not (charset and codec_of(charset).startswith(_UNLIKE_UTF8)):
         return text
     codec = "utf_16" if text.startswith(_UTF16_MARKS) else codec_of(charset)
     if codec == "utf_8" or (not codec.startswith(_UNLIKE_UTF8) and _is_utf8(text)):
@@ -78,6 +78,7 @@ def declared_charset(page: bytes) -> bytes:
 
 def _is_utf8(text: bytes) -> bool:
     try:
-        return text.isascii() or bool(text.decode())
+        text.decode()
     except UnicodeDecodeError:
         return False
+    return True

@@ -7,7 +7,8 @@ from streamlearn.mail import header_rules as rules
 from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel
 from streamlearn.mail.header_rules import DISPOSITION, DROPPED, FROM, SUBJECT, UNKNOWN, rule_of
 from streamlearn.mail.scanning import Bytes, Table, extend_key, find
-from streamlearn.mail.vectors import copy_ahead, length_before, mask_between, mask_of
+from streamlearn.mail.subject_tags import may_have_tag
+from streamlearn.mail.vectors import BLOCK, copy_ahead, length_before, mask_between, mask_of
 
 OTHER_HEADERS_BUDGET = 1280  # bytes for the headers that are not essential, in their order
 MAX_NAME = 76
@@ -24,11 +25,12 @@ _ROOM = (
     OTHER_HEADERS_BUDGET + (len(rules.ALWAYS_KEPT) + 1) * (MAX_NAME + MAX_VALUE + 3) + MAX_LOCATED
 )
 
-TAB, NEWLINE, SPACE, HYPHEN, COLON, LETTER_F = b"\t\n -:F"
+TAB, NEWLINE, SPACE, HYPHEN, COLON, EQUALS, QUERY, LETTER_F = b"\t\n -:=?F"
 SPAM = int.from_bytes(b"spam")
 
-# From, Subject, Message-ID, the MIME headers, and the excerpt's header lines.
-Headers = tuple[bytes, bytes, bytes, bytes, bytes]
+# From, Subject, Message-ID, the MIME headers and the excerpt's header lines; then whether the first
+# two are plain: ASCII, with no encoded word and no tag.
+Headers = tuple[bytes, bytes, bytes, bytes, bytes, bool]
 
 
 @step
@@ -159,4 +161,14 @@ def _headers(raw: Bytes, found: Table, out: Bytes, length: int) -> Headers:
         as_bytes(out[message_id : mime - 1]),
         as_bytes(out[mime:n]),
         as_bytes(out[:length]),
+        _is_unencoded(out[length:message_id]) and not may_have_tag(out[subject:message_id]),
     )
+
+
+@step
+def _is_unencoded(text: Bytes) -> bool:
+    found = 0
+    for at in range(0, len(text), BLOCK):
+        found |= mask_between(text, at, 128, 255)
+        found |= mask_of(text, at, EQUALS) & mask_of(text, at + 1, QUERY)
+    return not found

@@ -9,7 +9,7 @@ import numpy as np
 from streamlearn.jit import step
 from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel
 from streamlearn.mail.scanning import Bytes, is_letter, lower
-from streamlearn.mail.vectors import BLOCK, first_bit, mask_of, mask_with_bits
+from streamlearn.mail.vectors import BLOCK, first_bit, mask_of, mask_of_three
 
 SPACE, PERCENT, HYPHEN, DOT, SLASH, COLON, AT, LETTER_W = b" %-./:@w"
 MAX_HOST = 64  # its end is kept: that names the owner
@@ -61,14 +61,11 @@ def _host(text: Bytes, start: int) -> tuple[int, int]:
 def _next_link(text: Bytes, at: int) -> int:
     """The place of the next "://" or "www." from `at` on, or else the text's end."""
     while at < len(text) - 3:
-        starts = mask_of(text, at, COLON) & mask_of(text, at + 1, SLASH)
-        www = mask_of(text, at + 3, DOT) & mask_with_bits(text, at + 2, LETTER_W, LETTER_W, 32)
-        if starts | www:
-            starts &= mask_of(text, at + 2, SLASH)
-            for offset in range(2):
-                www &= mask_with_bits(text, at + offset, LETTER_W, LETTER_W, 32)
-            if starts | www:
-                return at + int(first_bit(starts | www))
+        www = mask_of_three(text, at, LETTER_W, LETTER_W, LETTER_W, 2, 32)
+        starts = mask_of_three(text, at, COLON, SLASH, SLASH, 2, 0)
+        starts |= www and www & mask_of(text, at + 3, DOT)
+        if starts:
+            return at + int(first_bit(starts))
         at += BLOCK
     return len(text)
 

@@ -5,12 +5,12 @@ import struct
 import msgspec
 import numpy as np
 
+from streamlearn.jit import step
 from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel
 from streamlearn.mail.headers import split_headers
 from streamlearn.mail.limits import MAX_DASH_LINES, MAX_DEPTH, Allowance, Refused
 from streamlearn.mail.part_headers import PartHeaders, parse_part_headers
-from streamlearn.mail.scanning import find
-from streamlearn.mail.vectors import BLOCK, first_bit, mask_of
+from streamlearn.mail.scanning import Bytes, find, find_three
 
 NEWLINE, HYPHEN = b"\n-"
 _pairs = struct.Struct("qq").iter_unpack
@@ -74,22 +74,22 @@ def _read_part(raw: bytes, start: int, limit: int, end: int, allowance: Allowanc
 
 @bytes_kernel
 def _dash_lines(mail: bytes, start: int, end: int, most: int) -> bytes:
-    """The start and end of each line that starts with "--". Base64 passes at memchr's speed.
+    """The start and end of each line that starts with "--".
 
     They are packed as bytes, since numba is slow to hand an array to Python.
     """
     raw = as_array(mail)[start:end]
     lines = np.empty(2 * min(most, len(raw) // 3 + 1), np.int64)
     at = n = 0
+    if len(raw) < 2 or not raw[0] == raw[1] == HYPHEN:
+        at = _next_dash_line(raw, 0)
     while at < len(raw) and n < len(lines):
-        hyphens = mask_of(raw, at, HYPHEN)
-        firsts = mask_of(raw, at, NEWLINE) << 1 | (at == 0 or raw[at - 1] == NEWLINE)
-        found = hyphens & firsts & mask_of(raw, at + 1, HYPHEN)
-        if found:
-            lines[n] = start + at + first_bit(found)
-            at = find(raw, at + first_bit(found), len(raw), NEWLINE)
-            lines[n + 1] = start + at
-            n += 2
-        else:
-            at = at + BLOCK if hyphens else find(raw, at + BLOCK, len(raw), HYPHEN)
+        line_end = find(raw, at, len(raw), NEWLINE)
+        lines[n], lines[n + 1] = start + at, start + line_end
+        at, n = _next_dash_line(raw, line_end), n + 2
     return as_bytes(lines[:n].view(np.uint8))
+
+
+@step
+def _next_dash_line(raw: Bytes, at: int) -> int:
+    return find_three(raw, at, NEWLINE, HYPHEN, HYPHEN, HYPHEN) + 1

@@ -16,6 +16,7 @@ _PARAMETER = re.compile(
     rb"(?<![\w*-])([\w-]++)(?:\*(\d{1,3}))?(\*)?\s*+=\s*+(%b|[^;]*+)" % _QUOTED,
 )
 _ESCAPE = re.compile(rb'\\([\\"])')
+_EQUALS, _OPEN_COMMENT = b"=("
 _WANTED = {b"boundary", b"charset", b"delsp", b"filename", b"format", b"name"}
 
 
@@ -40,13 +41,16 @@ def parse_part_headers(mime: bytes) -> PartHeaders:
     b'a;b'
     """
     lines = mime.replace(b"\n ", b" ").replace(b"\n\t", b"\t").split(b"\n")
-    values = {name: value for name, _, value in (line.partition(b":") for line in lines)}
+    values = dict(line.partition(b":")[::2] for line in lines)
     media_type, parameters = _parse_value(values.get(b"content-type", b""))
     disposition, file_parameters = _parse_value(values.get(b"content-disposition", b""))
     encoding = _parse_value(values.get(b"content-transfer-encoding", b""))[0]
     file_name = file_parameters.get(b"filename") or parameters.get(b"name", b"")
-    flow = [_first_word(parameters.get(name, b"")) for name in (b"format", b"delsp")]
-    is_attachment, splits_words = disposition == b"attachment", flow == [b"flowed", b"yes"]
+    is_attachment = disposition == b"attachment"
+    splits_words = (
+        _first_word(parameters.get(b"delsp", b"")) == b"yes"
+        and _first_word(parameters.get(b"format", b"")) == b"flowed"
+    )
     is_text = media_type in (b"", b"text/plain") and encoding in (b"", b"7bit", b"8bit")
     return PartHeaders(
         media_type,
@@ -64,11 +68,11 @@ def _parse_value(value: bytes) -> tuple[bytes, dict[bytes, bytes]]:
     """A header's first word in lower case, and its parameters."""
     if not value:
         return b"", {}
-    if b"(" in value:
+    if _OPEN_COMMENT in value:
         value = _COMMENT.sub(lambda found: found[1] or b" ", value)
     if value.lstrip().startswith(b"=?"):
         value = decode_header(value)
-    return _first_word(value), _parameters(value)
+    return _first_word(value), _parameters(value) if _EQUALS in value else {}
 
 
 def _first_word(value: bytes) -> bytes:
@@ -89,7 +93,9 @@ def _parameters(header: bytes) -> dict[bytes, bytes]:
             extended.setdefault(name, {})[int(number or 0)] = value, bool(star)
         else:
             plain.setdefault(name, value.rstrip())
-    return plain | {name: _join(pieces) for name, pieces in extended.items()}
+    for name, pieces in extended.items():
+        plain[name] = _join(pieces)
+    return plain
 
 
 def _join(pieces: dict[int, tuple[bytes, bool]]) -> bytes:

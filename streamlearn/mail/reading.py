@@ -63,17 +63,19 @@ def _read_bytes(raw: bytes, ignored_headers: frozenset[str] = frozenset()) -> Ma
 
 
 def _mail(headers: Headers, body: Body, whole_body: bytes | memoryview) -> Mail:
-    sender, subject, message_id, _, lines = headers
-    sender, sender_key = decode_and_identify(sender, body.charset)
-    tagged, subject_key = decode_and_identify(subject, body.charset)
-    subject = untagged(tagged)
-    key = b"%b\n%b" % (sender_key, subject if subject_key == tagged else untagged(subject_key))
-    digest = xxh3_64_intdigest(whole_body, xxh3_64_intdigest(key))
+    sender, subject, message_id, _, lines, are_plain = headers
+    sender_key, subject_key = sender, subject
+    if not are_plain:
+        sender, sender_key = decode_and_identify(sender, body.charset)
+        tagged, subject_key = decode_and_identify(subject, body.charset)
+        subject = untagged(tagged)
+        subject_key = subject if subject_key == tagged else untagged(subject_key)
+    digest = xxh3_64_intdigest(whole_body, xxh3_64_intdigest(sender_key + b"\n" + subject_key))
     if _OPEN_COMMENT in message_id:
         message_id = _without_comments(message_id)
     return Mail(
         write_excerpt(sender, subject, lines, body),
-        message_id.decode(errors="replace") if message_id.strip(b"<> ") else None,
+        message_id.decode("utf-8", "replace") if message_id.strip(b"<> ") else None,
         digest - (1 << 63),
         body.refused,
     )

@@ -10,7 +10,15 @@ from numba import types
 from numpy.typing import NDArray
 
 from streamlearn.jit import step
-from streamlearn.mail.vectors import first_bit, length_before, mask_between, mask_of, move
+from streamlearn.mail.vectors import (
+    BLOCK,
+    first_bit,
+    length_before,
+    mask_between,
+    mask_of,
+    mask_of_three,
+    move,
+)
 
 Bytes = NDArray[np.uint8]
 Table = NDArray[np.int64]
@@ -83,6 +91,22 @@ def find(data: Bytes, at: int, end: int, byte: int) -> int:
     base = np.intp(data.ctypes.data)
     found = _memchr(base + at, byte, end - at)
     return int(found - base) if found else end
+
+
+@step
+def find_three(data: Bytes, at: int, first: int, second: int, third: int, rare: int) -> int:
+    """The first index from `at` on at which these three bytes stand, or else `len(data)`.
+
+    `rare` is one of them that base64 lacks, so that an attachment passes at the speed of `find`.
+    """
+    while at < len(data):
+        at = max(at, find(data, at, len(data), rare) - 2)
+        for block in range(at, min(at + 16 * BLOCK, len(data)), BLOCK):  # HTML has many
+            mask = mask_of_three(data, block, first, second, third, 2, 0)
+            if mask:
+                return block + int(first_bit(mask))
+        at += 16 * BLOCK
+    return len(data)
 
 
 @step

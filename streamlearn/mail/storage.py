@@ -4,7 +4,7 @@ import numpy as np
 
 from streamlearn.jit import step
 from streamlearn.mail.calls import as_array, bytes_kernel, finished, new_bytes
-from streamlearn.mail.scanning import Bytes, copy, find
+from streamlearn.mail.scanning import Bytes, copy, find, find_three
 from streamlearn.mail.vectors import (
     BLOCK,
     copy_ahead,
@@ -33,7 +33,7 @@ def as_sent(raw: bytes) -> bytes:
 @bytes_kernel
 def may_be_quoted(mail: bytes) -> bool:
     """Whether the mail may hold a quoted ">From " line. It is many times faster than `in`."""
-    return _holds_quote(as_array(mail), 0, len(mail))
+    return _holds_quote(as_array(mail), 0)
 
 
 @bytes_kernel
@@ -43,7 +43,7 @@ def _restored(mail: bytes) -> bytes:
     n, quoted = 0, False
     for at in range(0, len(raw), PIECE):
         before, n = n, _copy_without_returns(raw, at, min(at + PIECE, len(raw)), out, n)
-        quoted = quoted or _holds_quote(out[:n], max(before - 2, 0), n)
+        quoted = quoted or _holds_quote(out[:n], max(before - 2, 0))
     return finished(out, _unquote(out[:n]) if quoted else n)
 
 
@@ -66,15 +66,8 @@ def _copy_without_returns(raw: Bytes, at: int, end: int, out: Bytes, n: int) -> 
 
 
 @step
-def _holds_quote(raw: Bytes, at: int, end: int) -> bool:
-    at = find(raw, at, end, QUOTE)
-    while at < end:
-        for block in range(at, min(at + 16 * BLOCK, end), BLOCK):  # HTML is full of them
-            quotes = mask_of(raw, block, QUOTE) & mask_of(raw, block + 1, LETTER_F)
-            if quotes and quotes & mask_of(raw, block + 2, LETTER_R):
-                return True
-        at = find(raw, at + 16 * BLOCK, end, QUOTE)
-    return False
+def _holds_quote(raw: Bytes, at: int) -> bool:
+    return find_three(raw, at, QUOTE, LETTER_F, LETTER_R, QUOTE) < len(raw)
 
 
 @step

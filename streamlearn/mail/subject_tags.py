@@ -2,6 +2,11 @@
 
 import re
 
+import numpy as np
+
+from streamlearn.jit import step
+from streamlearn.mail.scanning import Bytes
+
 _VERDICT = rb"(?:(?:possible|possibly|probable|probably|suspected|likely)[ _-])?(?:spam|junk)\b"
 _WARNING = (
     rb"(?:(?:caution|warning|attention)[ :!-]{1,3})?(?:ext|extern(?:al|e|o|a|t)?|outside)"
@@ -18,7 +23,8 @@ _TAGS = re.compile(
     re.IGNORECASE,
 )
 _REPLY = re.compile(rb"(?i:re|fwd?|aw|wg): ?")
-_may_have_tag = re.compile(rb"(?:%b)*+(?:[*#!\[{(<]|E[Xx]|SPAM)" % _REPLY.pattern).match
+_OPENS_TAG = np.array([byte in b"*#![{(<" for byte in range(256)])
+LETTER_E, LETTER_P, LETTER_S, LETTER_X = b"EPSx"
 MAX_REPLIES = 8
 
 
@@ -28,8 +34,6 @@ def untagged(subject: bytes) -> bytes:
     >>> untagged(b"***SPAM*** [EXTERNAL] Re: [EXT] Lunch")
     b'Re: Lunch'
     """
-    if not _may_have_tag(subject):
-        return subject
     at = 0
     for _ in range(MAX_REPLIES):
         if tags := _TAGS.match(subject, at):
@@ -38,3 +42,17 @@ def untagged(subject: bytes) -> bytes:
             break
         at = reply.end()
     return subject
+
+
+@step
+def may_have_tag(subject: Bytes) -> bool:
+    """Whether the subject holds anything with which a tag starts. Most hold nothing."""
+    before = 0
+    for byte in subject:
+        starts_word = (before == LETTER_E and byte | 32 == LETTER_X) or (
+            before == LETTER_S and byte == LETTER_P
+        )
+        if _OPENS_TAG[byte] or starts_word:
+            return True
+        before = byte
+    return False

@@ -5,7 +5,6 @@ import unicodedata
 
 from streamlearn.mail import text_scan as scan
 from streamlearn.mail.overrides import in_reading_order
-from streamlearn.mail.shortening import ENDS as ENDS
 from streamlearn.mail.shortening import shortened
 
 COMPOSED = 40_960  # bytes at each end of a text; decomposed Hangul is three times as long

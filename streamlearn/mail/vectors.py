@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic as untyped_intrinsic
 from numpy.typing import NDArray
 
-from streamlearn.jit import step
+from streamlearn.jit import inlined_step, step
 
 Bytes = NDArray[np.uint8]
 
@@ -139,6 +139,24 @@ def mask_between(data: Bytes, at: int, low: int, high: int) -> int:
 def mask_of(data: Bytes, at: int, byte: int) -> int:
     """The mask of the bytes from `at` on that equal `byte`."""
     return mask_with_bits(data, at, byte, byte, 0)
+
+
+@inlined_step
+def mask_of_three(
+    data: Bytes, at: int, first: int, second: int, last: int, distance: int, bits: int
+) -> int:
+    """The mask of the places where `first` has `second` after it, and `last` at a `distance`.
+
+    As in `mask_with_bits`, `bits` are set in the bytes before they are compared.
+    """
+    if at + distance + BLOCK <= len(data):
+        mask = _compare(data, at, first, first, bits) & _compare(data, at + 1, second, second, bits)
+        return int(mask & _compare(data, at + distance, last, last, bits))
+    mask = mask_with_bits(data, at + distance, last, last, bits)
+    if mask:
+        mask &= mask_with_bits(data, at, first, first, bits)
+        mask &= mask_with_bits(data, at + 1, second, second, bits)
+    return int(mask)
 
 
 @step

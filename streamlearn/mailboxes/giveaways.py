@@ -52,7 +52,7 @@ def _usual_names(mails: Sequence[dict[bytes, bytes]]) -> set[bytes]:
 
 def _is_read(name: bytes) -> bool:
     """Whether the filter reads this header at all. X-Mailer is the sender's, and fair evidence."""
-    return name != b"x-mailer" and name in split_headers(b"To: x\n%b: x\n\n" % name)[0][-1]
+    return name != b"x-mailer" and name in split_headers(b"To: x\n%b: x\n\n" % name)[0][4]
 
 
 def _by_words(spam: Values, ham: Values) -> float:

@@ -11,7 +11,7 @@ import pytest
 from streamlearn.mail import read_mail
 from streamlearn.mail.headers import split_headers
 from streamlearn.mail.messages import message_bytes
-from streamlearn.mail.storage import LARGE, PIECE, as_sent
+from streamlearn.mail.storage import PIECE, as_sent
 from streamlearn.mail.text import visible_text
 from streamlearn.mail.transfer import decode_quoted_printable
 
@@ -23,7 +23,7 @@ def mixtures(*pieces, count=1500):
         yield b"".join(chance.choices([*pieces, *filler], k=chance.randrange(25)))
 
 
-@pytest.mark.parametrize("before", [0, PIECE - 100, LARGE])
+@pytest.mark.parametrize("before", [0, PIECE - 100, 8 * PIECE])
 def test_returns_and_quoting_are_removed(before):
     for text in mixtures(b"\r", b"\r\n", b"\n>", b">", b"From ", b"F\rrom ", b"\r" * 70):
         raw = b"y" * before + b"\n" + text

@@ -21,7 +21,7 @@ from streamlearn.jit import stage, step
 from streamlearn.mail.excerpt import ATTACHED
 from streamlearn.mail.hashing import TEXT_HEAD, TEXT_TAIL, text_span
 from streamlearn.mail.scanning import Bytes, find
-from streamlearn.mail.text import ENDS
+from streamlearn.mail.shortening import ENDS
 
 AMPLE_HAM = 500  # labels, with fewer of which much of any text would still look like spam
 DECISIVE = 1.75  # the margin from which a passage decides; it gives a score of 0.932
