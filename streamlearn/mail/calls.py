@@ -18,11 +18,11 @@ from streamlearn.jit import Kernel, kernel
 from streamlearn.mail.vectors import Bytes, intrinsic
 
 
-class _BytesType(types.Bytes):
+class _BytesType(types.Bytes):  # type: ignore[misc]
     """`bytes` inside a kernel. numba lays it out as it does an array."""
 
 
-class _ObjectType(types.Opaque):
+class _ObjectType(types.Opaque):  # type: ignore[misc]
     """A Python object that a kernel has made, and returns as it is."""
 
 
@@ -63,7 +63,7 @@ def _borrow(context: Any, builder: Any, data: Any) -> tuple[Any, Any]:
     return array._getvalue(), is_bytes
 
 
-@unbox(_BytesType)
+@unbox(_BytesType)  # type: ignore[untyped-decorator]
 def _unbox(kind: Any, data: Any, unboxing: Any) -> Any:
     array, is_bytes = _borrow(unboxing.context, unboxing.builder, data)
     return NativeValue(array, is_error=unboxing.builder.not_(is_bytes))
