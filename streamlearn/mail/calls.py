@@ -46,6 +46,7 @@ def bytes_kernel(function: Kernel) -> Kernel:
         return call(*arguments)
 
     call: Any = update_wrapper(partial(first_call), function)
+    call.dispatcher = compiled  # which owns the machine code, and must live as long as the call
     # Other kernels may call it too, and a constant argument must not compile it once more.
     call._numba_type_, template = types.Dispatcher(compiled), compiled.get_call_template
     compiled.get_call_template = lambda _, keywords: template(signature, keywords)

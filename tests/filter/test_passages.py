@@ -119,10 +119,10 @@ def test_no_form_saves_much_unseen_spam(corpus):
 
 def test_compile_kernels_leaves_none_of_reading_or_scoring_for_later():
     code = (
-        "import functools, sys, numba, streamlearn.filter as f; f.compile_kernels()\n"
+        "import sys, numba, streamlearn.filter as f; f.compile_kernels()\n"
         "for name, module in list(sys.modules.items()):\n"
         "    for kernel in vars(module).values() if name.startswith('streamlearn.mail') else ():\n"
-        "        if isinstance(kernel, functools.partial): kernel = kernel._numba_type_.dispatcher\n"
+        "        kernel = getattr(getattr(kernel, '_numba_type_', 0), 'dispatcher', kernel)\n"
         "        if isinstance(kernel, numba.core.dispatcher.Dispatcher):\n"
         "            if not kernel.targetoptions.get('no_cpython_wrapper'):\n"
         "                print(kernel.__name__, len(kernel.signatures))"

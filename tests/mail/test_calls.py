@@ -1,5 +1,6 @@
 """Kernels that are called with no dispatch still check their arguments and leak nothing."""
 
+import gc
 import sys
 import tracemalloc
 
@@ -33,3 +34,9 @@ def test_neither_the_argument_nor_the_result_is_kept(call):
 def test_a_result_of_one_byte_leaves_python_s_shared_bytes_alone(mail):
     assert as_sent(mail) == b"\n"
     assert [bytes([code])[0] for code in b"\r\n"] == [13, 10]
+
+
+def test_a_kernel_that_python_has_called_can_still_be_compiled_into_another():
+    may_be_quoted(b"")
+    gc.collect()
+    assert may_be_quoted._numba_type_.dispatcher.signatures
