@@ -1,5 +1,6 @@
 """The speed of the interfaces that need no broker. A section yields a header, then rows."""
 
+import compileall
 import json
 import statistics
 import subprocess
@@ -10,6 +11,7 @@ from collections import namedtuple
 from contextlib import contextmanager
 from pathlib import Path
 
+import streamlearn
 from benchmarks.peers import Bogofilter, River, VowpalWabbit
 from benchmarks.workloads import WORKLOADS, mail_of, write_mbox
 from streamlearn import SpamFilter
@@ -151,6 +153,7 @@ def classify():
 def start():
     """Short commands with a warm cache, in seconds"""
     yield "Command", "Elapsed", "CPU"
+    compileall.compile_dir(Path(streamlearn.__file__).parent, quiet=1)  # as pip does
     mail = mail_of("spamassassin")[-1][0]
     with trained() as (_, ours, bogofilter):
         for name, command in {

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from streamlearn import jit
+from streamlearn import jit, jit_cache
 
 CALLEE = "from streamlearn.jit import step\n@step\ndef value():\n    return {}\n"
 CALLER = """
@@ -19,16 +19,20 @@ def first():
 @kernel
 def second():
     return value()
+@kernel
+def doubled():
+    return 2 * first()
 """
 CALL = "from streamlearn.caller import *; print(first(), second(), len(first.stats.cache_hits))"
 
 
 @pytest.fixture
 def package(tmp_path):
-    """A package that holds the real jit.py, and kernels that call into another file."""
+    """A package that holds the real compiler settings, and kernels that call into another file."""
     folder = tmp_path / "streamlearn"
     folder.mkdir()
-    shutil.copy(jit.__file__, folder)
+    for module in jit, jit_cache:
+        shutil.copy(module.__file__, folder)
     (folder / "__init__.py").touch()
     (folder / "caller.py").write_text(CALLER)
     (folder / "callee.py").write_text(CALLEE.format(1))
@@ -54,6 +58,12 @@ def test_the_cache_is_kept_until_a_callee_in_another_file_is_edited(package):
     assert run(package).stdout == "1 1 1\n"
     (package / "callee.py").write_text(CALLEE.format(2))
     assert run(package).stdout == "2 2 0\n"
+
+
+def test_a_kernel_that_was_loaded_can_be_compiled_into_another(package):
+    run(package)
+    code = f"{CALL}; print(doubled(), len(doubled.stats.cache_hits))"
+    assert [run(package, code).stdout for _ in range(2)] == ["1 1 1\n2 0\n", "1 1 1\n2 1\n"]
 
 
 def test_with_no_writable_cache_folder_kernels_run_and_it_is_said_once(package):
