@@ -86,5 +86,5 @@ class History:
         return best
 
     def _now(self) -> Checkpoint:
-        model, tally = self.model, self.regret.tally + Tally()
+        model, tally = self.model, self.regret.tally.copy()
         return Checkpoint(self.mails, tally, model.aggregator.weights, model.learner_figures)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from streamlearn.engine.regret.earlier import COPIES
+from streamlearn.engine.regret.earlier import COPIES, differs
 from streamlearn.engine.regret.figures import Regret, regrets
-from streamlearn.engine.regret.tally import Tally, Voters, is_overruled
+from streamlearn.engine.regret.tally import Tally, Voters
 from streamlearn.filter import Served, SpamFilter
 from streamlearn.filter.frozen import FrozenFilter
 
@@ -34,10 +34,7 @@ class OfflineRegret:
         self, batch: Sequence[Served], truths: Sequence[bool], earlier_blocks: Sequence[bool]
     ) -> None:
         """Count a batch. `earlier_blocks` is empty if there is no earlier model."""
-        others = [
-            blocks != (served.verdict == "spam") and not is_overruled(served)
-            for blocks, served in zip(earlier_blocks, batch, strict=False)
-        ] or [False] * len(batch)
+        others = list(map(differs, earlier_blocks, batch)) or [False] * len(batch)
         count, voters = self.tally.count, self._voters
         for served, other, is_spam in zip(batch, others, truths, strict=True):
             count(served, voters, other, is_spam)

@@ -104,10 +104,8 @@ class FilterCore:
         learner = deepcopy(learner) if isinstance(learner, RiverLearner) else None
         return FrozenFilter(self._scorer.frozen(), Ensemble(self._scorer.voters, learner, {}, {}))
 
-    def blocks(self, mails: Sequence[Any], frozen: FrozenFilter | None = None) -> list[bool]:
+    def blocks(self, mails: Sequence[Any], frozen: FrozenFilter) -> list[bool]:
         """Whether a frozen copy would block each mail, under the present thresholds."""
-        if frozen is None:
-            return [served.verdict == "spam" for served in self.serve_many(mails)]
         excerpts = list(map(self._excerpt, _listed(mails)))
         return frozen.blocks(excerpts, frozen.scorer.chances(excerpts), self._limits)
 

@@ -78,7 +78,8 @@ def test_every_form_of_a_mail_has_the_same_score(trained):
 def test_no_method_for_many_mails_takes_letters_or_keys_for_them(one):
     model = SpamFilter()
     learn = partial(model.serve_and_learn, labels=[True, False])
-    for method in model.serve_many, model.blocks, model.teach_unlabelled, learn:
+    blocks = partial(model.blocks, frozen=model.frozen())
+    for method in model.serve_many, blocks, model.teach_unlabelled, learn:
         with pytest.raises(ValueError, match="takes a list of mails"):
             method(one)
 

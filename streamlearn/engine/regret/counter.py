@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Callable
-from copy import deepcopy
 
 from msgspec.structs import replace
 
@@ -16,6 +15,7 @@ from streamlearn.engine.settings import DAY
 from streamlearn.engine.store.database import read_state, write_state
 from streamlearn.engine.store.labels import LabelStore
 from streamlearn.filter import Scorer, Served, SpamFilter
+from streamlearn.filter.frozen import FrozenFilter
 from streamlearn.mail import Excerpt
 
 FREEZE_INTERVAL_MS = int(DAY * 1000)
@@ -37,7 +37,7 @@ class RegretCounter:
     ) -> None:
         self._db, self._ledger, self._live, self._scorer = db, ledger, live, scorer
         self._labels = LabelStore(db)
-        self._loaded: dict[str, SpamFilter] = {}
+        self._loaded: dict[str, FrozenFilter] = {}
 
     def freeze_if_due(self) -> None:
         """Freeze the model, if a day of the journal's time has passed."""
@@ -45,7 +45,7 @@ class RegretCounter:
         if counts.next_freeze is not None:
             if ledger.time < counts.next_freeze:
                 return
-            freeze = Freeze(ledger.offset, ledger.time, self._save(), deepcopy(counts.tally))
+            freeze = Freeze(ledger.offset, ledger.time, self._save(), counts.tally.copy())
             counts.freezes = [*counts.freezes, freeze][-COPIES:]
             self._drop_unused_models()
         counts.next_freeze = ledger.time + FREEZE_INTERVAL_MS
@@ -81,8 +81,10 @@ class RegretCounter:
         if freeze.digest not in self._loaded:
             self._loaded.clear()
             saved = read_state(self._db, FROZEN_PREFIX + freeze.digest) or b""
-            self._loaded[freeze.digest] = SpamFilter.from_bytes(saved, scorer=self._scorer)
-        return differs(self._loaded[freeze.digest], self._live.filter, [excerpt], [served])[0]
+            self._loaded[freeze.digest] = SpamFilter.from_bytes(saved, scorer=self._scorer).frozen()
+        # Under the live thresholds, since a rollback leaves those as they are.
+        [blocks] = self._live.filter.blocks([excerpt], self._loaded[freeze.digest])
+        return differs(blocks, served)
 
     def _save(self) -> str | None:
         if self._ledger.settings.own_learner or self._live.filter.untrained:

@@ -125,6 +125,11 @@ class Tally(msgspec.Struct):
             Comparison(DELIVER_EVERYTHING, STOP, (0, 0, *self.mails[LOST_HAM:])),
         ]
 
+    def copy(self) -> "Tally":
+        """A copy, which later counts leave as it is."""
+        voters = {name: cells.copy() for name, cells in self.voters.items()}
+        return Tally(self.mails.copy(), self.earlier.copy(), voters, list(map(list, self.scores)))
+
     def __add__(self, other: "Tally") -> "Tally":
         return self._combined(other, add)
 
