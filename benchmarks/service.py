@@ -16,6 +16,7 @@ from benchmarks.offline import elapsed_and_cpu
 from benchmarks.peers import River, VowpalWabbit
 from benchmarks.servers import cpu_seconds
 from benchmarks.workloads import LINE_ENDS, mail_of
+from streamlearn.engine.state_folder import ask_for_checkpoint
 from streamlearn.evaluation.generator import generated_mail
 from streamlearn.evaluation.sources import Example
 from streamlearn.kafka.publish import Publisher
@@ -143,6 +144,8 @@ def worker_costs():
                 for example in islice(mail, count):
                     publisher.lesson(example.mail, example.label)
             wait_quietly(worker, 0, taught := taught + count)
+            ask_for_checkpoint(worker.state_dir)  # which would else fall into the idle time
+            time.sleep(2)
             each = (cpu_seconds(worker) - before) / count
             yield f"`train`, {count:,} mails: the worker's CPU for each", f"{each * 1e6:.0f} µs"
         time.sleep(5)

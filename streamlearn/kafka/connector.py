@@ -15,6 +15,7 @@ from streamlearn.kafka.security import Security
 CONNECT_SECONDS = 8
 FIRST_TRY_SECONDS = 1.5  # for each of several addresses
 SETUP_SECONDS = 4  # for each later connection
+METADATA_PAUSE_MS = 20  # each new client waits so long to learn its topics; the default is 100
 # A broker that has gone silent is replaced within about 20 s, if it was the controller too.
 PATIENCE_SECONDS = 45
 
@@ -98,8 +99,9 @@ def _bootstrap(
     def network(**config: Any) -> Any:
         config["socket_connection_setup_timeout_ms"] = SETUP_SECONDS * 1000
         networks.append(KafkaNetClient(**config))
-        # Its clients take this option but do not pass it on, and would recreate a deleted topic.
+        # Its clients do not pass these options on, and would recreate a deleted topic.
         networks[-1].cluster.config["allow_auto_create_topics"] = False
+        networks[-1].cluster.config["retry_backoff_ms"] = METADATA_PAUSE_MS
         return networks[-1]
 
     try:

@@ -32,16 +32,18 @@ def _workers_and_lag(cluster: Cluster) -> tuple[int, dict[str, int]]:
         with suppress(GroupIdNotFoundError):
             committed = admin.client.list_group_offsets(cluster.instance)[cluster.instance]
         workers = count_workers(admin, cluster)
-    consumer, lag = cluster.consumer(), {}
+    kinds = {
+        TopicPartition(topic, number): kind
+        for kind, topic in inputs.items()
+        for number in view.topics[topic].leaders
+    }
+    consumer, lag = cluster.consumer(), dict.fromkeys(inputs, 0)
     try:
-        for kind, topic in inputs.items():
-            partitions = [TopicPartition(topic, number) for number in view.topics[topic].leaders]
-            firsts = consumer.beginning_offsets(partitions, REQUEST_SECONDS * 1000)
-            ends = consumer.end_offsets(partitions, REQUEST_SECONDS * 1000)
-            lag[kind] = sum(
-                max(0, ends[p] - max(firsts[p], committed[p].offset if p in committed else 0))
-                for p in partitions
-            )
+        firsts = consumer.beginning_offsets(list(kinds), REQUEST_SECONDS * 1000)
+        ends = consumer.end_offsets(list(kinds), REQUEST_SECONDS * 1000)
     finally:
         discard(consumer.close)
+    for partition, kind in kinds.items():
+        read = committed[partition].offset if partition in committed else 0
+        lag[kind] += max(0, ends[partition] - max(firsts[partition], read))
     return workers, lag

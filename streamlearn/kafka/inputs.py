@@ -14,14 +14,17 @@ from kafka.structs import MemberState
 from streamlearn.engine.formats.entries import Consumed, Entry, Gap
 from streamlearn.kafka.cluster import REQUEST_SECONDS, Cluster
 from streamlearn.kafka.failures import Interrupt, discard, within
-from streamlearn.kafka.pacing import Pacer
+from streamlearn.kafka.pacing import BATCH_RECORDS, Pacer
 from streamlearn.kafka.unpacking import KeyReader, ValueReader, drop_large_parked_fetches
-from streamlearn.kafka.waits import BUSY_WAIT_MS, set_fetch_wait
+from streamlearn.kafka.waits import BUSY_WAIT_MS, IDLE_POLL_MS, set_fetch_wait
 from streamlearn.kafka.watch import ClusterWatch
 
 SESSION_SECONDS = 6  # the least that a broker allows by default
 MAX_POLL_SECONDS = 60
 JOIN_SECONDS = 40
+JOIN_POLL_MS = 500
+GATHER_SECONDS = 0.2  # for one batch of a backlog
+NEXT_FETCH_MS = 10  # long enough for a broker that has records to send them
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +65,7 @@ class Inputs:
             group_id=cluster.instance,
             partition_assignment_strategy=[RangePartitionAssignor],
             session_timeout_ms=SESSION_SECONDS * 1000,
-            heartbeat_interval_ms=500,
+            heartbeat_interval_ms=1000,
             max_poll_interval_ms=MAX_POLL_SECONDS * 1000,
             fetch_max_bytes=8 * 2**20,
             key_deserializer=KeyReader(),
@@ -101,10 +104,10 @@ class Inputs:
             lag[self._kinds[partition.topic]] += max(0, end - self._next[partition])
         return lag
 
-    def poll(self, timeout_ms: int, pause_all: bool, labels_crowded: bool) -> Batch:
+    def poll(self, is_idle: bool, pause_all: bool, labels_crowded: bool) -> Batch:
         """The next batch. Commit it, or discard this object, before polling again."""
         consumer = self._consumer
-        polled = self._poll(timeout_ms, pause_all)
+        polled = self._gather(is_idle, pause_all)
         # Taken now, since after an eviction it would carry no generation and fence nothing.
         group = consumer.group_metadata()
         if group.state != MemberState.STABLE or group.generation_id < 0:
@@ -127,21 +130,45 @@ class Inputs:
         self._next |= offsets
         return self._batch(group, due, offsets)
 
-    def _poll(self, timeout_ms: int, pause_all: bool) -> dict[Any, list[Any]]:
-        consumer = self._consumer
+    def _gather(self, is_idle: bool, pause_all: bool) -> dict[Any, list[Any]]:
+        """Poll until the records are fresh, or until a backlog has filled the batch."""
+        consumer, deadline = self._consumer, time.monotonic() + GATHER_SECONDS
         assigned = consumer.assignment()
         paused = assigned if pause_all else assigned & self._pacer.holding()
         consumer.pause(*paused)
         consumer.resume(*assigned - paused)
-        set_fetch_wait(consumer, max(timeout_ms, BUSY_WAIT_MS))
+        gathered: dict[Any, list[Any]] = {}
+        # kafka-python loses a join that ends between two polls, so wait for it inside one.
+        self._poll_into(gathered, 0 if self.joined else JOIN_POLL_MS)
+        if pause_all or not self.joined:
+            return gathered
+        # It fetches ahead, so that poll had only what came before the last batch was served.
+        if gathered:
+            more_waits = True
+        else:
+            more_waits = self._poll_into(
+                gathered, IDLE_POLL_MS if is_idle else BUSY_WAIT_MS, is_idle
+            )
+        while more_waits and time.monotonic() < deadline:
+            more_waits = self._poll_into(gathered, NEXT_FETCH_MS)
+        return gathered
+
+    def _poll_into(
+        self, gathered: dict[Any, list[Any]], timeout_ms: int, is_idle: bool = False
+    ) -> bool:
+        """Poll once if the batch has room. Says whether so much came that more is likely to."""
+        consumer, reader = self._consumer, self._reader
+        room = min(BATCH_RECORDS - sum(map(len, gathered.values())), reader.max_records)
+        set_fetch_wait(consumer, is_idle)
         try:
-            # kafka-python loses a join that ends between two polls, so wait for it inside one.
-            return dict(consumer.poll(timeout_ms if self.joined else 500, self._reader.max_records))
+            for partition, records in consumer.poll(timeout_ms, room).items() if room else ():
+                gathered.setdefault(partition, []).extend(records)
+            return reader.has_read_much
         except (NoOffsetForPartitionError, OffsetOutOfRangeError):
             self._membership = None
-            return {}
+            return False
         finally:
-            self._reader.end_poll()
+            reader.end_poll()
             drop_large_parked_fetches(consumer)
 
     def _batch(self, group: Any, records: dict[Any, list[Any]], offsets: dict[Any, int]) -> Batch:

@@ -15,7 +15,7 @@ from streamlearn.kafka.admin import Admin
 from streamlearn.kafka.cluster import REQUEST_SECONDS, Cluster
 from streamlearn.kafka.connector import PATIENCE_SECONDS
 from streamlearn.kafka.failures import Interrupt, discard, within
-from streamlearn.kafka.waits import BUSY_WAIT_MS, set_fetch_wait
+from streamlearn.kafka.waits import set_fetch_wait
 
 SEND_SECONDS = 20
 
@@ -70,7 +70,7 @@ class _Topic:
             consumer, partition = self.consumer.get(), self._partition
             if offset != self._position:
                 consumer.seek(partition, offset)
-            set_fetch_wait(consumer, self._logs.fetch_wait_ms)
+            set_fetch_wait(consumer, self._logs.is_idle)
             polled = consumer.poll(int(wait * 1000)).get(partition, ())
             # The position is past any transaction markers too.
             self._position = position = consumer.position(partition, REQUEST_SECONDS * 1000)
@@ -112,7 +112,7 @@ class KafkaLogs:
         interrupt: Interrupt = lambda: None,
     ) -> None:
         self.cluster, self._patience, self.interrupt = cluster, patience, interrupt
-        self.fetch_wait_ms = BUSY_WAIT_MS
+        self.is_idle = False  # an idle worker's fetches wait longer
         self._generation = 0  # of the clients
         self.producer = _Lazy(cluster.producer, lambda old: old.close(SEND_SECONDS))
         names = cluster.journal, cluster.snapshots, cluster.snapshot_data

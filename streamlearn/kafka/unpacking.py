@@ -14,6 +14,7 @@ from streamlearn.engine.ids import IdSource, clean_id, hash_id
 from streamlearn.engine.records import Email, Feedback, read_email, read_feedback
 
 POLL_BYTES = 64 * 2**20  # unpacked; this bounds a poll's time
+FETCH_BYTES = 2**20  # of one partition, as kafka-python asks for
 MOST_RECORDS = 500
 FIRST_RECORDS = 32
 LARGE_BYTES = 4 * 2**20
@@ -67,6 +68,11 @@ class ValueReader(Deserializer):  # type: ignore[misc]
                 id=hash_id(data or b""), problem=problem
             )
         return problem
+
+    @property
+    def has_read_much(self) -> bool:
+        """Whether this poll has reached its limit of records, or about a fetch's of bytes."""
+        return self._records >= self.max_records or self._bytes > FETCH_BYTES * 3 // 4
 
     def end_poll(self) -> None:
         """Fit the next poll to the size of this one's records, and free large ones."""

@@ -8,17 +8,18 @@ every other request on that connection. So the wait is long only while nothing i
 from time import monotonic
 from typing import Any
 
-BUSY_WAIT_MS, IDLE_WAIT_MS = 50, 500
+BUSY_WAIT_MS = 50  # for a poll and for a fetch
+IDLE_POLL_MS, IDLE_FETCH_MS = 500, 2000  # a poll ends sooner, for the worker's chores
 QUIET_SECONDS = 0.25  # after which a worker counts as idle
 
 
-def set_fetch_wait(consumer: Any, wait_ms: int) -> None:
+def set_fetch_wait(consumer: Any, is_idle: bool) -> None:
     """Change a consumer's `fetch_max_wait_ms`, for which kafka-python has no public way."""
-    consumer._fetcher.config["fetch_max_wait_ms"] = wait_ms
+    consumer._fetcher.config["fetch_max_wait_ms"] = IDLE_FETCH_MS if is_idle else BUSY_WAIT_MS
 
 
 class IdleClock:
-    """Tells from the time of the last work how long to wait for more."""
+    """Tells from the time of the last work whether a worker is idle."""
 
     def __init__(self) -> None:
         self.note_work()
@@ -28,7 +29,6 @@ class IdleClock:
         self._worked_at = monotonic()
 
     @property
-    def wait_ms(self) -> int:
-        """How long the next fetch should wait."""
-        is_idle = monotonic() - self._worked_at > QUIET_SECONDS
-        return IDLE_WAIT_MS if is_idle else BUSY_WAIT_MS
+    def is_idle(self) -> bool:
+        """Whether nothing has happened for a while."""
+        return monotonic() - self._worked_at > QUIET_SECONDS

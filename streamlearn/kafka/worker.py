@@ -25,7 +25,7 @@ from streamlearn.kafka.output import Output
 from streamlearn.kafka.pacing import Pacer
 from streamlearn.kafka.transactions import Transactions, abort_leftover, new_transactional_id
 from streamlearn.kafka.unpacking import ValueReader
-from streamlearn.kafka.waits import BUSY_WAIT_MS, IDLE_WAIT_MS, IdleClock
+from streamlearn.kafka.waits import IdleClock
 from streamlearn.kafka.watch import ClusterWatch
 from streamlearn.monitoring.process import Process, start_engine
 
@@ -101,7 +101,7 @@ class Worker:
     def _connect_and_serve(self, clients: ExitStack) -> None:
         cluster, engine = self._cluster, self.engine
         clients.callback(self._journal.close)
-        self._logs.fetch_wait_ms = BUSY_WAIT_MS
+        self._logs.is_idle = False
         self._watch = watch = clients.enter_context(closing(ClusterWatch(cluster)))
         self._folder.belong_to(watch.view.topics[cluster.journal].id)
         if not self._started:
@@ -129,12 +129,13 @@ class Worker:
                 self._health.pulse()
                 watch.check()
                 crowded = engine.labels_waiting > MAX_EARLY_LABELS // 2
-                self._logs.fetch_wait_ms = wait_ms = self._idle.wait_ms
-                batch = inputs.poll(0 if fold_lags else wait_ms, fold_lags, crowded)
+                self._logs.is_idle = was_idle = self._idle.is_idle
+                batch = inputs.poll(was_idle, fold_lags, crowded)
                 if batch.offsets or self._had_backlog or self._pacer.holding() or not inputs.joined:
                     self._idle.note_work()
                 if batch.offsets:
-                    if wait_ms == IDLE_WAIT_MS:
+                    if was_idle:
+                        self._logs.is_idle = False
                         engine.follow()  # for what other workers have taught during the wait
                     watch.confirm()
                     self._serve(batch, transactions)

@@ -7,8 +7,9 @@ from contextlib import closing
 from kafka import TopicPartition
 
 from streamlearn.kafka import inputs
+from streamlearn.kafka.pacing import BATCH_RECORDS
 from tests.support.broker import wait_until
-from tests.support.by_hand import group_member
+from tests.support.by_hand import group_member, polled_batch
 from tests.support.service import total
 from tests.support.traffic import email_records, generated, label_record, label_records
 
@@ -113,17 +114,27 @@ def test_labels_that_all_come_before_their_mail_join(service):
     assert worker.start().counted(5000, 5000)["labels_total:joined"] == 5000
 
 
+def test_a_backlog_is_gathered_into_full_batches(service, monkeypatch):
+    monkeypatch.setattr(inputs, "GATHER_SECONDS", 60)
+    monkeypatch.setattr(inputs, "NEXT_FETCH_MS", 60_000)
+    service.send("emails", [("key", MAIL)] * 2 * BATCH_RECORDS, partition=0)
+    with group_member(service.cluster) as member:
+        for first in 0, BATCH_RECORDS:
+            [records] = polled_batch(member).records.values()
+            assert [record.offset - first for record in records] == list(range(BATCH_RECORDS))
+
+
 def test_a_member_that_outlasts_its_poll_interval_starts_from_the_committed_offsets(
     service, monkeypatch
 ):
     monkeypatch.setattr(inputs, "MAX_POLL_SECONDS", 6)
     service.send("emails", email_records(generated(20)))
     with group_member(service.cluster) as slow:
-        wait_until(lambda: slow.poll(100, False, False) and slow.joined, "the group")
-        slow.poll(500, pause_all=True, labels_crowded=False)
+        wait_until(lambda: slow.poll(False, False, False) and slow.joined, "the group")
+        slow.poll(is_idle=False, pause_all=True, labels_crowded=False)
         worker = service.worker()
         worker.counted(20)  # which it can only do once the slow member is out
         assert worker.stop() == 0
         service.send("emails", [("new", MAIL)])
-        batch = wait_until(lambda: slow.poll(100, False, False).records, "records")
+        batch = wait_until(lambda: slow.poll(False, False, False).records, "records")
     assert [record.key for records in batch.values() for record in records] == ["new"]

@@ -32,7 +32,7 @@ def producer(cluster, name, timeout=4):
 
 def polled_batch(inputs):
     def with_records():
-        batch = inputs.poll(100, pause_all=False, labels_crowded=False)
+        batch = inputs.poll(is_idle=False, pause_all=False, labels_crowded=False)
         return batch if batch.records else None
 
     return wait_until(with_records, "a batch")
