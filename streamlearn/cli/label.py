@@ -1,10 +1,12 @@
-"""`streamlearn label`. Mail clients call it, so through Kafka it loads nothing heavy."""
+"""`streamlearn label`. Mail clients call it, so it leaves reading the mail to the service."""
 
 import base64
 import json
+import socket
 import sys
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,6 +14,7 @@ import click
 from streamlearn.cli.options import option
 from streamlearn.cli.quantities import USER
 from streamlearn.cli.service_options import Service, service_options
+from streamlearn.engine.log import LABEL_SOCKET, Log
 from streamlearn.errors import StreamlearnError
 from streamlearn.printable import printable
 
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from streamlearn.kafka.cluster import Cluster
 
 WAIT_SECONDS = 30
+GREETING_SECONDS, ANSWER_SECONDS = 5, 120  # for a server on its socket
 MAX_MAIL_BYTES = 35 * 2**20  # in base64 it then fits a record
 
 MEANINGS = {
@@ -30,9 +34,11 @@ MEANINGS = {
     "overruled": "a person has said otherwise, so nothing changes",
     "ambiguous": "different mails have this name, so nothing is learned; pipe the mail in",
     "waiting": "no such mail has come yet, so nothing is learned so far",
+    "accepted": "it is stored, and is learned once the server has caught up",
 }
 
 Record = dict[str, Any]  # of the feedback topic
+Outcomes = list[str | None]  # of the labels that asked for one; None if it did not come
 
 
 def _piped_mails(attached: bool) -> list[bytes]:
@@ -48,32 +54,68 @@ def _piped_mails(attached: bool) -> list[bytes]:
     return mails
 
 
-def _through_kafka(cluster: "Cluster", records: Sequence[Record], wait: bool) -> dict[int, str]:
+def _asking(records: Sequence[Record], wait: bool) -> list[Record]:
+    """The records, each with a request for its outcome if that is to be awaited."""
+    from streamlearn.engine.outcomes import new_request
+
+    return [record | {"request": new_request()} if wait else record for record in records]
+
+
+def _awaited(log: Log, start: int, records: Sequence[Record]) -> Outcomes:
     from streamlearn.engine.outcomes import await_outcomes
+
+    requests = [record["request"] for record in records if "request" in record]
+    found = await_outcomes(log, start, requests, WAIT_SECONDS)
+    return [found.get(request) for request in requests]
+
+
+def _through_kafka(cluster: "Cluster", records: Sequence[Record], wait: bool) -> Outcomes:
     from streamlearn.kafka.logs import KafkaLogs
     from streamlearn.kafka.publish import Publisher
 
+    records = _asking(records, wait)
     with closing(KafkaLogs(cluster)) as logs:
         start = logs.entries.bounds()[1] if wait else 0
         with Publisher(cluster) as publisher:
             for record in records:
                 publisher.feedback(record)
-        requests = [record["request"] for record in records] if wait else []
-        return await_outcomes(logs.entries, start, requests, WAIT_SECONDS)
+        return _awaited(logs.entries, start, records)
 
 
-def _into_folder(service: Service, records: Sequence[Record], wait: bool) -> dict[int, str]:
+def _through_server(folder: Path, records: Sequence[Record]) -> Outcomes | None:
+    """None, with nothing sent, unless a server greets. `servers/labels.py` is the other side."""
+    with socket.socket(socket.AF_UNIX) as server:
+        try:
+            server.settimeout(GREETING_SECONDS)
+            server.connect(str(folder / LABEL_SOCKET))
+            if not server.recv(1):
+                return None
+        except OSError:
+            return None
+        try:
+            server.settimeout(ANSWER_SECONDS)
+            server.sendall("\n".join(map(json.dumps, records)).encode())
+            server.shutdown(socket.SHUT_WR)
+            with server.makefile("rb") as reply:
+                answer = json.load(reply)
+        except (OSError, ValueError):
+            answer = {"error": "the server gave no answer, so the label may not be stored"}
+    if "error" in answer:
+        raise StreamlearnError(answer["error"])
+    return list(answer["outcomes"])
+
+
+def _into_journal(service: Service, records: Sequence[Record], wait: bool) -> Outcomes:
     from streamlearn.engine.outbox import Outbox
-    from streamlearn.engine.outcomes import await_outcomes
     from streamlearn.engine.records import read_feedback
+    from streamlearn.engine.state_folder import is_in_use
 
+    records = _asking(records, wait or bool(service.folder and is_in_use(service.folder)))
     journal = service.journal()
     feedback = [read_feedback(json.dumps(record).encode()) for record in records]
     start = journal.bounds()[1]
     Outbox(journal).send_labels(feedback)
-    return await_outcomes(
-        journal.log, start, [one.request for one in feedback if wait], WAIT_SECONDS
-    )
+    return _awaited(journal.log, start, records)
 
 
 @click.command()
@@ -114,7 +156,6 @@ def label(
     gives them.
     """
     from streamlearn.engine.ids import split_delivery
-    from streamlearn.engine.outcomes import new_request
 
     for delivery in deliveries:
         try:
@@ -128,21 +169,15 @@ def label(
     for mail in [] if named else _piped_mails(attached):
         named.append(("mail", {"raw_base64": base64.b64encode(mail).decode()}))
 
-    if service.folder:
-        from streamlearn.engine.state_folder import is_in_use
-
-        wait = wait or is_in_use(service.folder)
     said = {"label": label, "source": source} | ({"user": user} if user else {})
-    records: list[Record] = [
-        {by: name, **said} | ({"request": new_request()} if wait else {}) for by, name in named
-    ]
+    records: list[Record] = [{by: name, **said} for by, name in named]
     if service.cluster:
         outcomes = _through_kafka(service.cluster, records, wait)
     else:
-        outcomes = _into_folder(service, records, wait)
-    for (by, name), record in zip(named, records, strict=True):
+        served = _through_server(service.folder, records) if service.folder else None
+        outcomes = served or _into_journal(service, records, wait)
+    for (by, name), outcome in zip(named, outcomes or [None] * len(named), strict=True):
         what = f"{label} for " + ("the mail" if by == "mail" else f"{by} {printable(name)}")
-        outcome = outcomes.get(record.get("request", 0))
         click.echo(f"{outcome}: {what}; {MEANINGS[outcome]}" if outcome else f"Sent {what}")
-    if wait and len(outcomes) < len(records):
+    if None in outcomes:
         raise StreamlearnError(f"the label is stored, but no outcome came in {WAIT_SECONDS} s")

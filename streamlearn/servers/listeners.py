@@ -63,10 +63,12 @@ class Address:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-def bind(address: Address) -> socket.socket:
-    """Open a listening socket. A Unix one is for its owner and group, and replaces a stale one."""
+def bind(address: Address, mode: int = 0o660) -> socket.socket:
+    """Open a listening socket. A Unix one gets this mode, and replaces a stale one."""
     try:
-        return _bind_unix(address.path) if address.path else _bind_tcp(address.host, address.port)
+        if address.path:
+            return _bind_unix(address.path, mode)
+        return _bind_tcp(address.host, address.port)
     except OSError as error:
         raise StreamlearnError(f"cannot listen on {address}: {error.strerror or error}") from error
 
@@ -78,12 +80,12 @@ def _bind_tcp(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _bind_unix(path: Path) -> socket.socket:
+def _bind_unix(path: Path, mode: int) -> socket.socket:
     _remove_stale(path)
     with ExitStack() as on_failure:
         listener = on_failure.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(str(path))
-        path.chmod(0o660)  # nobody can connect before listen()
+        path.chmod(mode)  # nobody can connect before listen()
         listener.listen(MAX_CONNECTIONS)
         on_failure.pop_all()
     return listener

@@ -22,6 +22,7 @@ from streamlearn.monitoring.process import Process
 from streamlearn.servers.api import MAX_BODY_BYTES, THREADS, Api, stored_token
 from streamlearn.servers.embedded import EmbeddedLoop
 from streamlearn.servers.gateway import Gateway
+from streamlearn.servers.labels import Labels, label_socket
 from streamlearn.servers.listeners import Address, bind, serve_forever
 from streamlearn.servers.milter import Milter
 from streamlearn.servers.spamd import Spamd
@@ -44,6 +45,11 @@ class Listeners:
     own_header_only: bool = False
     http_token: str | None = None
 
+    @property
+    def named(self) -> dict[str, Address]:
+        """The addresses that are given, by protocol."""
+        return {name: at for name in ("milter", "spamd", "http") if (at := getattr(self, name))}
+
 
 class _Loop(Protocol):
     engine: Engine
@@ -61,10 +67,7 @@ def run_server(
     """Serve until `stop` is set, on Kafka's journal if there is a cluster and else on SQLite."""
     loop_stop = Event()  # set only once no listener can add another receipt
     with ExitStack() as stack:
-        named = {
-            name: at for name in ("milter", "spamd", "http") if (at := getattr(listeners, name))
-        }
-        for address in named.values():
+        for address in listeners.named.values():
             bind(address).close()  # to name a wrong address now
         loop: _Loop
         if cluster:
@@ -80,7 +83,9 @@ def run_server(
         try:
             while not (has_model or process.health.report or running.done() or stop.is_set()):
                 wait([running], 0.05)
-            sockets = {name: stack.enter_context(bind(at)) for name, at in named.items()}
+            sockets = {name: stack.enter_context(bind(at)) for name, at in listeners.named.items()}
+            if not cluster and (labels := stack.enter_context(label_socket(process.folder.path))):
+                sockets["labels"] = labels
             gateway = Gateway(loop.engine, process.health)
             asyncio.run(_listen(gateway, listeners, sockets, process, running, stop))
         finally:
@@ -119,6 +124,7 @@ async def _listen(
     handlers: dict[str, Callable[..., Coroutine[Any, Any, None]]] = {
         "milter": Milter(gateway, listeners.reject_above, listeners.own_header_only).handle,
         "spamd": Spamd(gateway, listeners.teach_from).handle,
+        "labels": Labels(gateway.engine).handle,
     }
     with ExitStack() as stack:
         if http := sockets.get("http"):
@@ -134,7 +140,9 @@ async def _listen(
                 if name in sockets
             ]
             process.health.awaits_listeners = False
-            log.info("listening: %s", ", ".join(f"{n} at {getattr(listeners, n)}" for n in sockets))
+            log.info(
+                "listening: %s", ", ".join(f"{n} at {at}" for n, at in listeners.named.items())
+            )
             while not stop.is_set() and not running.done():
                 await asyncio.sleep(0.25)
             for task in tasks:

@@ -28,6 +28,10 @@ from tests.support.traffic import generated
 EXAMPLES = generated(300)
 OFFER = {"id": "c1", "sender": "shop@example.net", "body": "Watches \x1b[2J at half the price"}
 RAW = "Message-ID: <m@example.net>\nFrom: shop@example.net\nSubject: Offer\n\nCheap watches\n"
+WITHOUT_NUMBA = [
+    *(sys.executable, "-c"),
+    "import sys; sys.modules['numba'] = None; import streamlearn.cli as c; c.main()",
+]
 
 
 @pytest.fixture
@@ -129,6 +133,26 @@ def test_an_operators_bad_day(server, tmp_path):
     assert server.listening().call("/v1/score", OFFER)[1]["verdict"] == "spam"
 
 
+def test_label_lets_a_running_server_read_its_mail_and_otherwise_writes_the_journal(server):
+    environment, path = server.service.environment, server.state_dir / "labels.sock"
+    piped = subprocess.run(
+        [*WITHOUT_NUMBA, "label", "spam"], env=environment, input=RAW.encode(), capture_output=True
+    )
+    assert piped.stdout.startswith(b"learned: "), piped.stderr
+    assert path.stat().st_mode & 0o077 == 0
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(path))
+        client.sendall(b'{"id": "c1", "label": "spam"}\n{"id": "c2", "label": "perhaps"}')
+        client.shutdown(socket.SHUT_WR)
+        assert "neither" in json.load(client.makefile())["error"]
+    server.kill()  # which leaves the socket's file behind
+    assert server.service.command("label", "ham", "c3", "c4").stdout.count("Sent ham") == 2
+    server.start().listening()
+    assert server.service.command("label", "ham", "c5").stdout.startswith("waiting: ")
+    server.wait_for(lambda metrics: metrics["labels_waiting"] == 3, "c3 to c5, and not c1")
+    assert (server.stop(), path.exists()) == (0, False)
+
+
 def test_labels_that_wait_for_the_journal_hold_up_no_verdict_and_strangers_store_no_body(server):
     label = partial(server.call, "/v1/label", {"id": "c1", "label": "spam"})
     with (
@@ -174,9 +198,8 @@ def test_an_embedded_model_moves_to_kafka_whose_loss_holds_up_no_mail(server, ne
         moved.counted(1)
 
         # As a mail client's hook runs it: under Dovecot's limit, with no room for numba.
-        code = "import sys; sys.modules['numba'] = None; import streamlearn.cli as c; c.main()"
         labelled = subprocess.run(
-            [sys.executable, "-c", code, "label", "spam", "--wait", "--user", "sales"],
+            [*WITHOUT_NUMBA, "label", "spam", "--wait", "--user", "sales"],
             env=service.environment,
             input=RAW,
             capture_output=True,
