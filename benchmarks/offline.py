@@ -19,6 +19,7 @@ from streamlearn.evaluation.feedback import Regime
 from streamlearn.evaluation.figures import figures_of
 from streamlearn.evaluation.offline import run_offline
 from streamlearn.evaluation.sources import Example
+from streamlearn.mailboxes.batches import BATCH_MAILS
 from tests.support.service import COMMAND
 
 ROUNDS = 5
@@ -56,6 +57,11 @@ def elapsed_and_cpu(command, stdin=b"", runs=9):
 def as_evaluate_does(model, mails):
     examples = (Example(raw, label, "") for raw, label in mails)
     figures_of(run_offline(model, examples, Regime()))
+
+
+def in_batches(model, mails):
+    for start in range(0, len(mails), BATCH_MAILS):
+        model.serve_and_learn(*zip(*mails[start : start + BATCH_MAILS], strict=True))
 
 
 def one_at_a_time(model, mails):
@@ -103,6 +109,11 @@ def beside_the_peers(run):
 def evaluate():
     """`evaluate`, from raw bytes to score and update, in mails per CPU second"""
     return beside_the_peers(as_evaluate_does)
+
+
+def batches():
+    """`serve_and_learn`, which keeps no figures, in mails per CPU second"""
+    return beside_the_peers(in_batches)
 
 
 def single():
@@ -181,4 +192,4 @@ def scale():
                 yield name, f"{times * 6046:,}", f"{cost.cpu:.2f}", f"{cost.megabytes:.0f}"
 
 
-SECTIONS = [evaluate, single, classify, start, scale]
+SECTIONS = [evaluate, batches, single, classify, start, scale]
