@@ -97,6 +97,14 @@ def test_a_stored_sample_opens_whole_under_these_and_later_versions(sample, vers
     assert all((model.serve(raw).served.score > 0.5) == y for raw, y in sample_lessons())
 
 
+def test_a_stored_sample_keeps_its_users_learner_and_silence():
+    data = (FORMATS / "model-2-full.slm").read_bytes()
+    model = SpamFilter.from_bytes(data)
+    assert (model.digest(), model.learner) == ("85e71e36472b8b57894adf0ad593ba2d", "winnow")
+    assert (model.ignored_headers, len(model.ignored_texts)) == ({"x-gateway-*"}, 1)
+    assert arrays_of(model.to_bytes()) == arrays_of(data)
+
+
 @pytest.mark.parametrize(("flags", "learned"), [([], 14), (["--new"], 2)])
 def test_train_takes_a_format_1_file_under_later_versions(flags, learned, tmp_path, monkeypatch):
     monkeypatch.setattr(model_file, "VERSIONS", LATER)

@@ -27,6 +27,8 @@ from tests.formats import service_sample
 from tests.support.engines import Running
 
 FORMAT_1 = Path(__file__).with_name("service-1")
+FORMAT_2 = Path(__file__).with_name("service-2")
+SAMPLES = ["format 1", "format 2", "current"]
 KEPT = ("verdicts", "labels", "labels_waiting", "label_delays", "mistakes", "stored_emails", "gaps")
 
 
@@ -77,10 +79,11 @@ def current_sample(tmp_path_factory):
 
 @pytest.fixture
 def stored(request, tmp_path):
-    current = getattr(request, "param", None) == "current"
+    name = getattr(request, "param", "format 1")
+    released = {"format 1": FORMAT_1, "format 2": FORMAT_2}
     with ExitStack() as stack:
         yield Stored(
-            request.getfixturevalue("current_sample") if current else FORMAT_1, tmp_path, stack
+            released.get(name) or request.getfixturevalue("current_sample"), tmp_path, stack
         )
 
 
@@ -89,7 +92,7 @@ def state_of(engine):
     return engine.report().model_digest, msgspec.json.encode(engine.ledger)
 
 
-@pytest.mark.parametrize("stored", ["format 1", "current"], indirect=True)
+@pytest.mark.parametrize("stored", SAMPLES, indirect=True)
 @pytest.mark.parametrize("source", ["journal", "snapshot", "folder"])
 def test_a_stored_sample_opens_whole_and_goes_on(stored, source):
     engine, expected = stored.start(source), stored.expected["report"]
@@ -182,7 +185,7 @@ def test_a_state_folder_of_format_1_gives_up_its_model_and_stays_as_it_is(tmp_pa
     assert file.read_bytes() == (FORMAT_1 / "state.sqlite").read_bytes()
 
 
-@pytest.mark.parametrize("stored", ["format 1", "current"], indirect=True)
+@pytest.mark.parametrize("stored", SAMPLES, indirect=True)
 def test_a_sample_has_every_kind_of_entry_and_a_report_that_status_reads(stored):
     records = stored.journal.read(*stored.journal.bounds())
     missing = set(get_args(entries.Entry)) - {type(e) for record in records for e in record.entries}
