@@ -40,7 +40,10 @@ def inlined_step(function: Kernel) -> Kernel:
 
 
 def stage(function: Kernel) -> Kernel:
-    """Compile a helper that only kernels call, and that allocates arrays."""
+    """Compile a helper that only kernels call, and that allocates arrays.
+
+    An array is freed after its last mention, even if a record that was taken from it is used later.
+    """
     return cast(Kernel, _Helper(function, _nrt=True, forceinline=False))
 
 

@@ -10,12 +10,14 @@ import pytest
 
 from streamlearn import SpamFilter
 from streamlearn.mail import read_mail
+from tests.formats import guard
 from tests.support.corpora import CACHE
 from tests.support.excerpts import sections
 from tests.support.hostile import HTML, MIXED, PAST_LIMITS, WITHIN_LIMITS, forwarded, nested
 
 ROOT = Path(__file__).parents[2]
 BASE64 = b"Content-Transfer-Encoding: base64\n\n"
+FUZZ = "from tests.support.fuzz import fuzz; print(fuzz({}))"
 
 # name: (mail, its text, why it is refused)
 BROKEN = {
@@ -133,5 +135,11 @@ def test_mail_past_the_limits_gets_a_verdict_and_the_process_lives():
 
 @pytest.mark.slow
 def test_the_scanners_stay_in_bounds():
-    code = "from tests.support.fuzz import fuzz; print(fuzz(10_000))"
+    code = "import numba; assert numba.config.BOUNDSCHECK; " + FUZZ.format(10_000)
     assert run(code, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(CACHE / "checked")) == ["10000"]
+
+
+def test_no_kernel_uses_memory_that_it_has_freed_or_not_written():
+    """This allocator fills such memory with a pattern, and checks the edges of each block."""
+    code = FUZZ.format(2000) + "; import tests.formats.guard as g; print(*g.checksums().values())"
+    assert run(code, PYTHONMALLOC="debug") == ["2000", *guard.checksums().values()]

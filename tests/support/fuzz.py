@@ -1,8 +1,6 @@
-"""Seeded mail made of the fragments that the scanners branch on. Run with NUMBA_BOUNDSCHECK=1."""
+"""Seeded mail made of the fragments that the scanners branch on."""
 
 import random
-
-import numba
 
 from streamlearn.filter import BuiltinScorer, Experience
 from streamlearn.mail import read_mail
@@ -43,7 +41,6 @@ _FRAGMENTS = [
 
 
 def fuzz(count, seed=0):
-    assert numba.config.BOUNDSCHECK
     choose, scorer = random.Random(seed), BuiltinScorer()
     scorer.experience = Experience(1000, 1000)  # so that passages and silence count
     for _ in range(count):

@@ -148,7 +148,7 @@ def _find_looks(
                 in_flex = number != ROOT and all_looks[node.parent].flags & looks.FLEXIBLE != 0
                 looks.apply_style(style, node.role, look, in_flex)
         _settle(look, node.token)
-    return all_looks, state.work
+    return all_looks, cascade.state["work"][0]  # `state` alone would not keep its array alive
 
 
 @step

@@ -213,4 +213,5 @@ def build_tree(tokens: Records, quirks: bool, work: int) -> tuple[Records, int]:
             _append(tree, number)
         else:
             _open(tree, number)
-    return nodes[: state.count], state.work
+    # Through `tree`: a record keeps no array alive, so numba would free `state` before this line.
+    return nodes[: tree.state["count"][0]], tree.state["work"][0]
