@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from streamlearn.kafka.cluster import Cluster
 
 WAIT_SECONDS = 30
-GREETING_SECONDS, ANSWER_SECONDS = 5, 120  # for a server on its socket
+GREETING_SECONDS, ANSWER_SECONDS = 5, 120  # for `servers/labels.py`
 MAX_MAIL_BYTES = 35 * 2**20  # in base64 it then fits a record
 
 MEANINGS = {
@@ -83,23 +83,20 @@ def _through_kafka(cluster: "Cluster", records: Sequence[Record], wait: bool) ->
 
 
 def _through_server(folder: Path, records: Sequence[Record]) -> Outcomes | None:
-    """None, with nothing sent, unless a server greets. `servers/labels.py` is the other side."""
+    """None unless a server answers. If it did take the labels, their repeats are duplicates."""
     with socket.socket(socket.AF_UNIX) as server:
         try:
             server.settimeout(GREETING_SECONDS)
             server.connect(str(folder / LABEL_SOCKET))
             if not server.recv(1):
                 return None
-        except OSError:
-            return None
-        try:
             server.settimeout(ANSWER_SECONDS)
             server.sendall("\n".join(map(json.dumps, records)).encode())
             server.shutdown(socket.SHUT_WR)
             with server.makefile("rb") as reply:
                 answer = json.load(reply)
         except (OSError, ValueError):
-            answer = {"error": "the server gave no answer, so the label may not be stored"}
+            return None
     if "error" in answer:
         raise StreamlearnError(answer["error"])
     return list(answer["outcomes"])

@@ -153,6 +153,19 @@ def test_label_lets_a_running_server_read_its_mail_and_otherwise_writes_the_jour
     assert (server.stop(), path.exists()) == (0, False)
 
 
+def test_a_label_that_a_stopping_server_leaves_unanswered_is_stored(server):
+    assert server.stop() == 0
+    with socket.socket(socket.AF_UNIX) as stopping:
+        stopping.bind(str(server.state_dir / "labels.sock"))
+        stopping.listen()
+        with server.service.start_command("label", "spam", "c1") as command:
+            with stopping.accept()[0] as connection:
+                connection.sendall(b"\n")
+                assert b"c1" in connection.makefile("rb").read()
+            assert command.wait() == 0
+    server.start().wait_for(lambda metrics: metrics["labels_waiting"] == 1, "the label")
+
+
 def test_labels_that_wait_for_the_journal_hold_up_no_verdict_and_strangers_store_no_body(server):
     label = partial(server.call, "/v1/label", {"id": "c1", "label": "spam"})
     with (
