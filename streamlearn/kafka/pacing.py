@@ -13,9 +13,9 @@ from typing import Any
 BATCH_RECORDS = 1000  # of each kind, which keeps a transaction well within its timeout
 # News of other workers comes twice a second, so a worker may lead them by this many records.
 LEAD_RECORDS = 20_000
-# What was promised and has not come in so many polls, such as a producer's open transaction or a
+# What was promised and has not come in so many batches, such as a producer's open transaction or a
 # dead worker's backlog, holds nothing up any longer.
-PATIENCE_POLLS = 100
+PATIENCE_BATCHES = 100
 
 
 @dataclass
@@ -35,12 +35,12 @@ class Pacer:
         self._others: dict[str, tuple[int, int | None, int | None]] = {}
         # For mail and for feedback: the latest timestamp and the size of what was released lately.
         self._released: dict[bool, deque[tuple[float, int]]] = {True: deque(), False: deque()}
-        self._polls = 0
+        self._batches = 0
 
     def assign(self, partitions: Iterable[tuple[Hashable, bool, bool]]) -> None:
         """Start afresh with (partition, whether it carries mail, whether it has a backlog)."""
         self._partitions = {
-            name: _Partition(is_mail, has_more, last_active=self._polls)
+            name: _Partition(is_mail, has_more, last_active=self._batches)
             for name, is_mail, has_more in partitions
         }
 
@@ -53,7 +53,7 @@ class Pacer:
 
     def hear(self, worker: str, emails: int | None, feedback: int | None) -> None:
         """Note the timestamps of another worker's oldest unread mail and feedback."""
-        self._others[worker] = (self._polls, emails, feedback)
+        self._others[worker] = (self._batches, emails, feedback)
 
     def holding(self) -> set[Hashable]:
         """The partitions that have records held back."""
@@ -65,11 +65,11 @@ class Pacer:
         return min([self._frontier(is_mail), *(p.held[0].timestamp for p in own if p.held)])
 
     def release(self, labels_crowded: bool = False) -> dict[Any, list[Any]]:
-        """The records that are due, mail first. Call it once for each poll.
+        """The records that are due, mail first. Call it once for each batch.
 
         When too many labels wait already, a backlog of mail goes first whatever its timestamps.
         """
-        self._polls += 1
+        self._batches += 1
         self._forget_the_silent()
         feedback_at = min(self._frontier(is_mail=False), self._limit_by_others(is_mail=True))
         due = self._take(is_mail=True, until=math.inf if labels_crowded else feedback_at)
@@ -80,11 +80,11 @@ class Pacer:
         return due
 
     def _forget_the_silent(self) -> None:
-        since = self._polls - PATIENCE_POLLS
+        since = self._batches - PATIENCE_BATCHES
         self._others = {name: heard for name, heard in self._others.items() if heard[0] > since}
         for partition in self._partitions.values():
             if partition.held:
-                partition.last_active = self._polls
+                partition.last_active = self._batches
             elif partition.last_active <= since:
                 partition.has_more = False
 

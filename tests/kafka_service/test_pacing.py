@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamlearn.kafka.pacing import BATCH_RECORDS, LEAD_RECORDS, PATIENCE_POLLS, Pacer
+from streamlearn.kafka.pacing import BATCH_RECORDS, LEAD_RECORDS, PATIENCE_BATCHES, Pacer
 
 
 def at(*times):
@@ -54,13 +54,13 @@ def test_feedback_leads_another_workers_mail_by_a_count_whatever_time_that_spans
     pacer.hear("other", emails=0, feedback=None)
     assert released(50) == LEAD_RECORDS
     pacer.hear("other", emails=5000 * day, feedback=None)
-    assert released(PATIENCE_POLLS - 1) == 5000
+    assert released(PATIENCE_BATCHES - 1) == 5000
     assert released(1) == BATCH_RECORDS  # the other worker has fallen silent
 
 
 def test_records_that_never_come_do_not_hold_the_rest_for_good(pacer):
     pacer.add("mail", at(10), has_more=True)
-    assert sum(bool(pacer.release()) for _ in range(PATIENCE_POLLS)) == 1
+    assert sum(bool(pacer.release()) for _ in range(PATIENCE_BATCHES)) == 1
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -82,7 +82,7 @@ class RegretCounter:
             self._loaded.clear()
             saved = read_state(self._db, FROZEN_PREFIX + freeze.digest) or b""
             self._loaded[freeze.digest] = SpamFilter.from_bytes(saved, scorer=self._scorer).frozen()
-        # Under the live thresholds, since a rollback leaves those as they are.
+        # With the live thresholds and what is now ignored, since a rollback keeps those.
         [blocks] = self._live.filter.blocks([excerpt], self._loaded[freeze.digest])
         return differs(blocks, served)
 
