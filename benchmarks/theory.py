@@ -113,10 +113,10 @@ def limits():
     """Each task, and the seconds that it took."""
     rows = np.array(list(Subsets(20, 2).all_votes())).T
     took = seconds(lambda: FiniteClass(rows).littlestone_dimension())
-    yield "Ldim of the 211 x 20 table of sets of at most 2", took
+    yield "Littlestone dimension of the 211 x 20 table of sets of at most 2", took
     coins = np.random.default_rng(0).random((200, 20)) < 0.5
     took = seconds(lambda: FiniteClass(coins).littlestone_dimension())
-    yield "Ldim of a random 200 x 20 table", took
+    yield "Littlestone dimension of a random 200 x 20 table", took
     thresholds = Thresholds(1023)
     stream = noisy_stream(thresholds, 100_000, seed=0)
     for name, horizon in ("horizon-free", None), ("with a horizon", len(stream)):
@@ -127,7 +127,7 @@ def limits():
     yield "Aggregator, 100,000 mails, 8 experts", seconds(share_and_charge, Aggregator(8))
     wide = np.array(list(Intervals(100).all_votes())).T
     took = seconds(refuse, FiniteClass(wide).littlestone_dimension)
-    yield "Refusing Ldim of a 5,051 x 199 table", took
+    yield "Refusing the Littlestone dimension of a 5,051 x 199 table", took
     took = seconds(refuse, lambda: MinimaxLearner(Thresholds(63), 50))
     yield "Refusing minimax on 64 thresholds", took
 

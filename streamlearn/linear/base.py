@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from streamlearn.errors import InvalidArgumentError, require
 from streamlearn.learner import MiniBatchClassifier, binary
-from streamlearn.linear.kernels import Floats, Indices, dot, sigmoid
+from streamlearn.linear.kernels import Floats, Indices, all_finite, dot, sigmoid
 from streamlearn.linear.sparse import FeatureIndex, SparseVector
 
 
@@ -107,7 +107,7 @@ def _values(x: Mapping[Any, Any]) -> Floats:
         values = np.frombuffer(struct.pack(f"{len(x)}d", *x.values()))  # numpy would parse text
     except (struct.error, OverflowError):
         values = np.array([np.nan])
-    if not np.isfinite(values).all():
+    if not all_finite(values):
         raise InvalidArgumentError("a linear learner needs a finite number for every feature")
     return values
 

@@ -71,8 +71,8 @@ class FeatureIndex:
     def add(self, x: Mapping[Any, Any]) -> Indices:
         """As `rows`, after giving a row to each feature that has none."""
         rows = self.rows(x)
-        unseen = np.flatnonzero(rows == UNSEEN)
-        if len(unseen):
+        if np.count_nonzero(rows) < len(rows):
+            unseen = np.flatnonzero(rows == UNSEEN)
             first, self.count = self.count + 1, self.count + len(unseen)
             rows[unseen] = fresh = np.arange(first, self.count + 1, dtype=np.uint32)
             if isinstance(x, SparseVector) and self.array is not None:
