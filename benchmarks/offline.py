@@ -179,7 +179,8 @@ def start():
 def scale():
     """Whole commands on SpamAssassin as two mboxes, once and ten times over"""
     yield "Command", "Mails", "CPU seconds", "Peak memory, MB"
-    as_evaluate_does(SpamFilter(), mail_of("sms")[:100])  # compiles, if need be
+    for learner in None, "logistic":
+        as_evaluate_does(SpamFilter(learner=learner), mail_of("sms")[:100])  # compiles, if need be
     for times in 1, 10:
         with spamassassin_mailboxes(times) as (folder, options):
             for name, command in {
