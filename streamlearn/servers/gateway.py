@@ -11,8 +11,8 @@ from streamlearn.engine.verdicts import Verdict
 from streamlearn.filter import Served
 from streamlearn.filter.explain import Clue
 from streamlearn.monitoring.health import Health
+from streamlearn.servers.marks import REQUIRED_POINTS
 
-SPAM_POINTS = 5.0
 MAX_POINTS = 30.0
 RULE_POINTS = 100.0
 GTUBE_POINTS = 1000.0
@@ -46,10 +46,10 @@ def points_of(served: Served, spam_threshold: float) -> float:
         return GTUBE_POINTS
     if served.reason and served.verdict != "unsure":  # only a rule gives those a reason
         return RULE_POINTS if served.verdict == "spam" else -RULE_POINTS
-    points = round(SPAM_POINTS + _log_odds(served.score) - _log_odds(spam_threshold), 1)
+    points = round(REQUIRED_POINTS + _log_odds(served.score) - _log_odds(spam_threshold), 1)
     if served.verdict == "spam":
-        return min(max(points, SPAM_POINTS), MAX_POINTS)
-    return min(max(points, -MAX_POINTS), SPAM_POINTS - 0.1) + 0.0  # never -0.0
+        return min(max(points, REQUIRED_POINTS), MAX_POINTS)
+    return min(max(points, -MAX_POINTS), REQUIRED_POINTS - 0.1) + 0.0  # never -0.0
 
 
 def _log_odds(chance: float) -> float:
