@@ -23,4 +23,5 @@ def compile_kernels() -> None:
     words = b" ".join(b"word%d" % number for number in range(3000))
     model = SpamFilter()
     model.learn(receipt := model.serve(_MAIL % words), True)
+    model.serve(receipt.mail)  # the aggregator weighs only votes for spam
     hash_features(receipt.mail.excerpt)  # for added models

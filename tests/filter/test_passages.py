@@ -117,6 +117,22 @@ def test_no_form_saves_much_unseen_spam(corpus):
         assert plain - caught(model, stream, form, filler) <= most, form
 
 
+def test_no_mail_or_label_waits_for_a_kernel_after_compile_kernels():
+    code = """
+import gc, itertools, numba, streamlearn.filter as f
+from streamlearn.evaluation.generator import generated_mail
+def count():
+    kernels = [one for one in gc.get_objects() if type(one) is numba.core.registry.CPUDispatcher]
+    return sum(len(kernel.signatures) for kernel in kernels)
+f.compile_kernels()
+before, model = count(), f.SpamFilter()
+for example in itertools.islice(generated_mail(), 100):
+    model.learn(model.serve(example.mail), example.label)
+assert 0 < before == count()
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_compile_kernels_leaves_none_of_reading_or_scoring_for_later():
     code = (
         "import sys, numba, streamlearn.filter as f; f.compile_kernels()\n"
