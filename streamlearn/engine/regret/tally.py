@@ -127,8 +127,7 @@ class Tally(msgspec.Struct):
 
     def copy(self) -> "Tally":
         """A copy, which later counts leave as it is."""
-        voters = {name: cells.copy() for name, cells in self.voters.items()}
-        return Tally(self.mails.copy(), self.earlier.copy(), voters, list(map(list, self.scores)))
+        return self + Tally()
 
     def __add__(self, other: "Tally") -> "Tally":
         return self._combined(other, add)
