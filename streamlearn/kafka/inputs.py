@@ -143,12 +143,8 @@ class Inputs:
         if pause_all or not self.joined:
             return gathered
         # It fetches ahead, so that poll had only what came before the last batch was served.
-        if gathered:
-            more_waits = True
-        else:
-            more_waits = self._poll_into(
-                gathered, IDLE_POLL_MS if is_idle else BUSY_WAIT_MS, is_idle
-            )
+        wait_ms = IDLE_POLL_MS if is_idle else BUSY_WAIT_MS
+        more_waits = bool(gathered) or self._poll_into(gathered, wait_ms, is_idle)
         while more_waits and time.monotonic() < deadline:
             more_waits = self._poll_into(gathered, NEXT_FETCH_MS)
         return gathered
