@@ -74,3 +74,37 @@ def test_with_no_writable_cache_folder_kernels_run_and_it_is_said_once(package):
     assert done.stdout == "1 1 0\n"
     assert done.stderr.count("Set NUMBA_CACHE_DIR") == 1
     assert run(package, "import streamlearn.caller", **nowhere).stderr == ""
+
+
+def cache_files(package):
+    return sorted((package / "__pycache__").iterdir())
+
+
+def test_after_a_failed_write_the_earlier_machine_code_is_not_run(package):
+    run(package)
+    (package / "callee.py").write_text(CALLEE.format(2))
+    # Room for a small file, such as an index, but not for the code.
+    limited = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (2000, 2000)); {CALL}"
+    failed = run(package, limited)
+    assert failed.stdout == "2 2 0\n"
+    assert failed.stderr.count("cannot be saved (File too large)") == 1
+    assert [run(package).stdout for _ in range(2)] == ["2 2 0\n", "2 2 1\n"]
+    assert len(cache_files(package)) == 2
+
+
+def test_a_damaged_file_is_compiled_again_and_replaced(package):
+    run(package)
+    first, second = cache_files(package)
+    whole = first.read_bytes()
+    at = whole.index(b"ELF" if sys.platform == "linux" else b"first") + 100
+    flipped = whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]
+    for damaged in b"", whole[: len(whole) // 2], flipped, second.read_bytes():
+        first.write_bytes(damaged)
+        done = run(package)
+        assert (done.stdout, done.stderr) == ("1 1 0\n", "")
+    assert run(package).stdout == "1 1 1\n"
+
+
+def test_the_log_says_once_that_a_start_is_compiling(package):
+    code = f"import logging; logging.basicConfig(level='INFO'); {CALL}"
+    assert [run(package, code).stderr.count("Compiling") for _ in range(2)] == [1, 0]
