@@ -66,8 +66,10 @@ def main() -> None:
         click.echo(f"streamlearn: {printable(' '.join(error.format_message().split()))}", err=True)
     except (StreamlearnError, OSError) as error:
         click.echo(f"streamlearn: {printable(str(error))}", err=True)
-    except click.Abort:
-        sys.exit(130)
+    except click.Abort as abort:
+        if not isinstance(abort.__cause__, EOFError):  # which click takes for Ctrl-D
+            sys.exit(130)
+        traceback.print_exception(abort.__cause__)
     except Exception:
         traceback.print_exc()  # Python's own exit code for this, 1, would mean ham
     sys.exit(FAILURE)
