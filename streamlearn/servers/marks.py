@@ -12,6 +12,7 @@ OWN_HEADER = b"X-Streamlearn"
 WRITTEN = (b"x-spam-flag", b"x-spam-status", OWN_HEADER.lower())
 REQUIRED_POINTS = 5.0  # SpamAssassin's threshold, which existing rules assume
 MAX_VALUE = 900  # a line of mail has at most 998 bytes
+MAX_HEADERS = 2**20  # bytes in a mail, which is also Exim's limit
 
 _NAME = rb"(?:%b|x-spam-[!-9;-~]{0,64})" % OWN_HEADER
 _VERDICT_NAME = re.compile(_NAME, re.IGNORECASE)
@@ -60,8 +61,16 @@ def is_forged(name: bytes, own_header_only: bool = False) -> bool:
 
 
 def marked(raw: bytes, decision: "Decision | None") -> bytes:
-    """The mail with our headers on top, in its own line ends, and without forged ones."""
-    empty_line = _EMPTY_LINE.search(raw)
+    """The mail with our headers on top, in its own line ends, and without forged ones.
+
+    Headers beyond `MAX_HEADERS` become part of the body: searching them all would hold up every
+    other client, and passing them on would let forged ones through.
+    """
+    empty_line = _EMPTY_LINE.search(raw, 0, MAX_HEADERS)
+    if not empty_line and len(raw) > MAX_HEADERS:
+        end = raw.rfind(b"\n", 0, MAX_HEADERS - 2) + 1
+        ending = b"\r\n" if raw.endswith(b"\r\n", 0, end) else b"\n"
+        return b"".join([marked(raw[:end] + ending, decision), memoryview(raw)[end:]])
     end = empty_line.start() if empty_line else len(raw)
     head = _VERDICT_FIELD.sub(b"", raw[:end])
     top = next(_PREAMBLE.finditer(head)).end()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from ipaddress import IPv4Network, IPv6Network, ip_address
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from streamlearn.errors import StreamlearnError
 from streamlearn.printable import printable
@@ -35,7 +35,11 @@ log = logging.getLogger(__name__)
 
 
 class Spamd:
-    """Gives verdicts to anyone, and takes labels over a Unix socket or from `teach_from`."""
+    """Gives the shared verdict to anyone.
+
+    Only a client on a Unix socket or in `teach_from` may send labels or speak for a user. Any other
+    could read that user's preferences, and have mail stored under their name.
+    """
 
     def __init__(
         self, gateway: "Gateway", teach_from: Sequence[IPv4Network | IPv6Network] = ()
@@ -47,6 +51,7 @@ class Spamd:
         # Labels can block for long, so they have threads of their own.
         self._teachers = ThreadPoolExecutor(8, "spamd-label")
         self._waiting_labels = 0
+        self._has_ignored_user = False
 
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Serve one connection, which carries one request."""
@@ -63,33 +68,36 @@ class Spamd:
     async def _answer(
         self, request: Request, mail: MailBuffer, rest: Spool, writer: asyncio.StreamWriter
     ) -> None:
-        raw = mail.take()
+        raw, peer = mail.take(), writer.get_extra_info("peername")
+        if peer is None:  # it left before it was accepted
+            return
         if request.verb == "PING":
             reply = b"SPAMD/1.5 0 PONG\r\n"
         elif request.verb == "TELL":
-            reply = await self._learn(request, raw, writer.get_extra_info("peername"))
+            reply = await self._learn(request, raw, peer)
         elif request.verb in ("PROCESS", "HEADERS"):
-            if rest.failed or (mail.cut and not _END_OF_HEADERS.search(raw)):
+            if rest.failed or (mail.cut and not _holds_all_headers(raw)):
                 # After an error the client delivers its own copy, where half a mail would be lost.
                 log.warning("No room to mark a long mail: it passes unmarked")
                 await listeners.send(writer, _IO_ERROR)
                 return
-            reply = self._mark(request, raw, rest.size)
+            reply = self._mark(request, raw, self._user(request, peer), rest.size)
         else:
-            reply = await self._judge(request, raw)
+            reply = await self._judge(request, raw, self._user(request, peer))
         async with asyncio.timeout(listeners.TRANSFER_SECONDS):
             await listeners.send(writer, reply)
             for chunk in rest.chunks():
                 await listeners.send(writer, chunk)
+                await asyncio.sleep(0)  # a client that reads quickly never makes `send` wait
 
-    def _mark(self, request: Request, raw: bytes, to_follow: int) -> bytes:
-        decision = self.gateway.check(raw, request.user)
-        if request.verb == "HEADERS" and (end := _END_OF_HEADERS.search(raw)):
+    def _mark(self, request: Request, raw: bytes, user: str | None, to_follow: int) -> bytes:
+        decision = self.gateway.check(raw, user)
+        if request.verb == "HEADERS" and (end := _END_OF_HEADERS.search(raw, 0, marks.MAX_HEADERS)):
             raw = raw[: end.end()]
         return _verdict(request, decision, marks.marked(raw, decision), to_follow)
 
-    async def _judge(self, request: Request, raw: bytes) -> bytes:
-        decision = self.gateway.check(raw, request.user)
+    async def _judge(self, request: Request, raw: bytes, user: str | None) -> bytes:
+        decision = self.gateway.check(raw, user)
         if request.verb == "CHECK":
             return _reply(_spam_header(decision))
         if decision is None or (request.verb == "REPORT_IFSPAM" and decision.verdict != "spam"):
@@ -111,8 +119,9 @@ class Spamd:
         lines = (f"{clue.weight:+6.2f} {clue.view:<6} {printable(clue.text)}\n" for clue in clues)
         return "".join(lines).encode()
 
-    async def _learn(self, request: Request, raw: bytes, peer: object) -> bytes:
-        if not self._may_teach(peer):
+    async def _learn(self, request: Request, raw: bytes, peer: Any) -> bytes:
+        if not self._is_trusted(peer):
+            log.warning("Refused a label from %s, which is in no --teach-from network", peer[0])
             return _NOT_ALLOWED
         setting, removing = (b"local" in request.words(name) for name in (b"set", b"remove"))
         if not setting and not removing:
@@ -139,13 +148,18 @@ class Spamd:
         finally:
             self._waiting_labels -= 1
 
-    def _may_teach(self, peer: object) -> bool:
+    def _user(self, request: Request, peer: Any) -> str | None:
+        if not (user := request.user) or self._is_trusted(peer):
+            return user
+        if not self._has_ignored_user:
+            self._has_ignored_user = True
+            log.warning("No user's preferences apply for %s: it is not in --teach-from", peer[0])
+        return None
+
+    def _is_trusted(self, peer: object) -> bool:
         if not isinstance(peer, tuple):
-            return peer is not None  # a Unix socket, whose file mode says who may connect
-        if any(ip_address(peer[0]) in network for network in self.teach_from):
-            return True
-        log.warning("Refused a label from %s, which is in no --teach-from network", peer[0])
-        return False
+            return True  # a Unix socket, whose file mode says who may connect
+        return any(ip_address(peer[0]) in network for network in self.teach_from)
 
 
 async def _receive(reader: asyncio.StreamReader, mail: MailBuffer, rest: Spool) -> Request | None:
@@ -158,6 +172,10 @@ async def _receive(reader: asyncio.StreamReader, mail: MailBuffer, rest: Spool) 
             if request.verb == "PROCESS":  # only its reply holds the whole mail
                 rest.add(overflow)
     return request
+
+
+def _holds_all_headers(raw: bytes) -> bool:
+    return len(raw) > marks.MAX_HEADERS or bool(_END_OF_HEADERS.search(raw))
 
 
 def _reply(*headers: bytes) -> bytes:

@@ -43,6 +43,8 @@ async def read_request(reader: asyncio.StreamReader) -> Request | None:
     if not (first := _FIRST_LINE.fullmatch(line.strip())):
         raise ProtocolError("it does not speak the spamd protocol")
     request = Request(first[1].decode(), (int(first[2]), int(first[3])), {})
+    if request.verb == "PING" and request.version < (1, 5):
+        return request  # it has no headers, and Monit sends no empty line
     size = len(line)
     while (line := await _read_line(reader)).strip():
         size += len(line)

@@ -4,11 +4,12 @@ import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_network
+from unittest.mock import Mock
 
 import pytest
 
 from streamlearn import StreamlearnError
-from streamlearn.servers import buffers, listeners, spamd, spamd_request
+from streamlearn.servers import buffers, listeners, marks, spamd, spamd_request
 from streamlearn.servers.listeners import Address
 from streamlearn.servers.spamd import Spamd
 from tests.servers.stand_in import read_to_end
@@ -104,6 +105,46 @@ def test_only_named_networks_and_unix_sockets_may_teach(listen, gateway, tmp_pat
         assert listen(closed.handle).exchange(tell) == b"SPAMD/1.1 77 EX_NOPERM\r\n"
     assert not gateway.taught
     assert b"DidSet" in listen(Spamd(gateway).handle, Address(path=tmp_path / "s")).exchange(tell)
+
+
+@pytest.mark.parametrize("verb", b"CHECK SYMBOLS REPORT REPORT_IFSPAM PROCESS HEADERS".split())
+def test_only_those_who_may_teach_speak_for_a_user(listen, gateway, tmp_path, caplog, verb):
+    asking = request(verb, SPAM, b"User: sales")
+    stranger = listen(Spamd(gateway, [ip_network("192.0.2.0/24")]).handle)
+    named = listen(Spamd(gateway, [ip_network("127.0.0.1")]).handle)
+    local = listen(Spamd(gateway).handle, Address(path=tmp_path / "s"))
+    for server in stranger, stranger, named, local:
+        assert server.exchange(asking).startswith(OK)
+    assert [user for _, user, _ in gateway.checked] == [None, None, "sales", "sales"]
+    assert caplog.text.count("not in --teach-from") == 1
+
+
+def test_monit_gets_its_pong_with_no_empty_line(listen, daemon):
+    with listen(daemon.handle).connect() as monit:
+        monit.sendall(b"PING SPAMC/1.2\r\n")
+        assert read_to_end(monit) == b"SPAMD/1.5 0 PONG\r\n"
+
+
+def test_a_label_frees_its_place_however_it_ends(ask, gateway, monkeypatch):
+    monkeypatch.setattr(spamd, "MAX_WAITING_LABELS", 1)
+    for failure in StreamlearnError("the disk is full"), KeyError():
+        with monkeypatch.context() as broken:
+            broken.setattr(gateway, "teach", Mock(side_effect=failure))
+            assert b"DidSet" not in ask(b"TELL", SPAM, *LEARN_SPAM)
+        assert [b"DidSet" in ask(b"TELL", SPAM, *LEARN_SPAM) for _ in range(2)] == [True, True]
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("filler", [b"X-Spam-A:\n", b"To: a\n", b" folded\n", b"unbroken "])
+def test_headers_beyond_the_limit_become_body_and_no_forged_one_stays(ask, filler, newline):
+    filler, end = (one.replace(b"\n", newline) for one in (filler, b"\nX-Spam-Flag: NO\n" + SPAM))
+    mail = b"X-Spam-Level:" + newline + filler * (2 * marks.MAX_HEADERS // len(filler)) + end
+    whole = text_of(ask(b"PROCESS", zlib.compress(mail), b"Compress: zlib"))
+    head, _, body = whole.partition(newline * 2)
+    ours = MARKS.replace(b"\n", newline)
+    assert (head + newline).replace(b"To: a" + newline, b"") == ours
+    assert mail.endswith(body)
+    assert len(body) >= len(mail) - marks.MAX_HEADERS
 
 
 def test_a_stalled_journal_refuses_labels_and_holds_up_no_verdict(ask, gateway, monkeypatch):
