@@ -1,5 +1,6 @@
 """A real Postfix with the settings of deploy/postfix. It has no way to send mail on."""
 
+import re
 import shutil
 import subprocess
 
@@ -34,9 +35,22 @@ postlog  unix-dgram n - n -   1 postlogd
 """
 
 
-class Postfix(Daemon):
-    """Listens on one of `ports` for each milter's address, where None means no milter.
+def recipe(name, replacements):
+    """The settings in a file of deploy/postfix, with a test's own paths and ports."""
+    text = re.sub(r"\n[ \t]+", " ", deployed(f"postfix/{name}", replacements))
+    return dict(re.findall(r"^(\w+) =\s*(.*)", text, re.M))
 
+
+def _milter_list(milter):
+    if milter is None or "inet:" in str(milter):
+        return milter or ""
+    return recipe("main.cf", {DEPLOYED_MILTER: milter})["smtpd_milters"]
+
+
+class Postfix(Daemon):
+    """Listens on one of `ports` for each of `milters`.
+
+    Each is our milter's address, a whole value for smtpd_milters, or None for no milter.
     Mail for DOMAIN goes to the LMTP port, or is discarded if there is none.
     """
 
@@ -70,13 +84,12 @@ class Postfix(Daemon):
             (self.folder / name).mkdir()
         shutil.chown(self.folder / "data", "postfix")
         etc = self.folder / "etc"
-        main = "".join(f"{name} = {value}\n" for name, value in self._settings.items())
-        ours = deployed("postfix/main.cf", {DEPLOYED_MILTER: self.milters[0]})
-        write_settled(etc / "main.cf", main + ours)
-        others = (f"-o smtpd_milters={f'inet:{to}' if to else ''}" for to in self.milters[1:])
+        lists = {f"milters_{n}": _milter_list(milter) for n, milter in enumerate(self.milters)}
+        settings = recipe("main.cf", {}) | {"smtpd_milters": ""} | self._settings | lists
+        write_settled(etc / "main.cf", "".join(f"{k} = {v}\n" for k, v in settings.items()))
         listeners = (
-            f"127.0.0.1:{port} inet n - n - - smtpd {option}\n"
-            for port, option in zip(self.ports, ["", *others], strict=True)
+            f"127.0.0.1:{port} inet n - n - - smtpd -o smtpd_milters=${name}\n"
+            for port, name in zip(self.ports, lists, strict=True)
         )
         write_settled(etc / "master.cf", "".join(listeners) + SERVICES)
         # This makes the queue's folders.
