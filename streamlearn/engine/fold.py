@@ -205,15 +205,16 @@ class Fold:
         release.require_foldable(swap.release)
         if len(parts) != swap.parts:
             return
+        earlier_format = ledger.release.format
         if swap.reason == "upgrade":
             if not swap.release.newer_than(ledger.release):
                 return  # another engine was first
             ledger.release, ledger.name = swap.release, ledger.name or swap.name
         ledger.epoch += 1
-        if swap.reason == "upgrade":
+        if swap.reason == "upgrade" and earlier_format == 1:  # which had none of these counts
             self._regret.start_afresh()
             self._audit.start_afresh()
-            ledger.silence.lessons = 0  # engines may have counted them under different rules
+            ledger.silence.lessons = 0
         ledger.rollbacks += swap.reason == "rollback"
         carried = msgspec.msgpack.decode(b"".join(parts), type=_Carried)
         self.model.users = users_after(swap, carried.model, self.model.users, ledger)

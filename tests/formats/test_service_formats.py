@@ -108,6 +108,8 @@ def test_a_stored_sample_opens_whole_and_goes_on(stored, source):
     if stored.sample == FORMAT_1:  # regret starts at zero, and no older count is taken back
         engine.label([Feedback(value, "4.0@generated.example") for value in (True, False)])
         assert engine.ledger.regret.tally == Tally()
+    else:
+        assert report["regrets"]["total"] == expected["regrets"]["total"]
 
     waiting, labelled = "7.0@generated.example", "5.0@generated.example"
     by_delivery = Feedback(True, delivery="emails/0/6")

@@ -5,7 +5,7 @@ import msgspec
 from streamlearn.errors import StreamlearnError
 from streamlearn.filter import VERSIONS, Versions
 
-FORMAT = 2  # of journal records, snapshots and the state database
+FORMAT = 3  # of journal records, snapshots and the state database
 
 
 class Release(msgspec.Struct, frozen=True):

@@ -58,6 +58,8 @@ def open_database(path: Path | str = ":memory:") -> sqlite3.Connection:
     db.executescript(_TUNING if version else _TUNING + _SCHEMA)
     if version == 1:
         upgrade_from_format_1(db)
+    elif version == 2:  # its tables are the same, but that release must not fold them again
+        db.execute(f"PRAGMA user_version = {FORMAT}")
     return db
 
 
