@@ -18,21 +18,26 @@ def _edit(
     unauthenticated: bool = False,
 ) -> None:
     from streamlearn.engine.formats.entries import Rule
-    from streamlearn.engine.rule_editing import add_rules, list_rules, remove_rules
+    from streamlearn.engine.rule_editing import add_rules, allow_notice, list_rules, remove_rules
 
     if remove and not senders:
         raise click.UsageError("name the senders whose rules are to be removed")
     journal, folder = service.journal(), service.nearby_folder()
+    shown: list[Rule] = []
     if remove:
         removed = remove_rules(journal, senders, action, folder)
         lines = [f"Removed: {action} {name}" for name in removed]
     elif senders:
-        added = add_rules(journal, senders, Rule(action, unauthenticated))
+        shown = [Rule(action, unauthenticated)]
+        added = add_rules(journal, senders, shown[0])
         lines = [f"Added: {action} {name}" for name in added]
     else:
         rules = list_rules(journal, action, folder).items()
+        shown = [rule for _, rule in rules]
         lines = [name + " (unauthenticated)" * rule.unauthenticated for name, rule in rules]
     click.echo("\n".join(lines) or f"No rule says {action}.", err=not lines)
+    if Rule("allow") in shown and (notice := allow_notice(journal)):
+        click.echo(notice, err=True)
 
 
 @click.command()
@@ -44,7 +49,8 @@ def allow(service: Service, senders: tuple[str, ...], remove: bool, unauthentica
     """Always deliver mail from these addresses or domains. With none, list the rules.
 
     A domain includes those under it. The mail must have passed DMARC or DKIM for its From domain,
-    by the word of the server that the service's --authserv-id names.
+    by the word of the server that the service's --authserv-id names. That word counts only with
+    the service's --first-pass or --authserv-cleaned.
     """
     _edit(service, "allow", senders, remove, unauthenticated)
 

@@ -31,6 +31,11 @@ _ADDRESS: dict[str, Any] = {"type": _address, "metavar": "ADDRESS"}
 
 @click.command()
 @option("--milter", help="Answer Postfix or Sendmail here.", **_ADDRESS)
+@option(
+    "--first-pass",
+    help="A second milter, to list before all others. It removes forged Authentication-Results.",
+    **_ADDRESS,
+)
 @option("--spamd", help="Answer spamc and Exim here.", **_ADDRESS)
 @option("--http", help="Answer programs here, in JSON.", **_ADDRESS)
 @option(
@@ -70,6 +75,10 @@ def serve(cluster: "Cluster | None", launch: Launch, **listening: Any) -> None:
     return_large_blocks_when_freed()
     if not any(listening[name] for name in ("milter", "spamd", "http")):
         listening |= {name: _address(text) for name, text in DEFAULT_LISTENERS.items()}
+    if listening["first_pass"] and not listening["milter"]:
+        raise click.UsageError("--first-pass serves only the milter, so it needs --milter")
+    if listening["milter"] or not cluster:  # on Kafka, another server may have the milter
+        launch.change.values["first_pass"] = bool(listening["first_pass"])
     with monitored_process(launch.options) as process:
         run_server(Listeners(**listening), launch.change, process, cluster, launch.stop)
     logging.getLogger(__name__).info("stopped")

@@ -49,7 +49,12 @@ SHARED_OPTIONS = [
     option(
         "--authserv-id",
         metavar="NAME",
-        help="For `allow`, believe this server's Authentication-Results. It must strip forgeries.",
+        help="The name in your own server's Authentication-Results, which `allow` needs.",
+    ),
+    option(
+        "--authserv-cleaned/--no-authserv-cleaned",
+        default=None,
+        help="Declare that something else removes forged Authentication-Results from all mail.",
     ),
     ham_cost_option,
     option(

@@ -19,7 +19,7 @@ from streamlearn.engine.outcomes import new_request
 from streamlearn.engine.records import Email, Feedback
 from streamlearn.engine.report import Report, report_of
 from streamlearn.engine.restore import Pulse
-from streamlearn.engine.rules import overridden
+from streamlearn.engine.rules import overridden, why_none_is_authenticated
 from streamlearn.engine.settings import SettingsChange
 from streamlearn.engine.snapshotter import Snapshotter
 from streamlearn.engine.state_folder import StateFolder
@@ -113,6 +113,8 @@ class Engine:
             self.catch_up()
             self._to_announce.clear()
             settings = change.applied_to(self.ledger.settings)
+            if settings.authserv_id and (problem := why_none_is_authenticated(settings)):
+                log.warning("only unauthenticated allow rules can apply, since %s", problem)
             # What cannot be honoured must not get into the journal.
             build_model(None, settings, self._models)
             self.journal.trim(settings.journal_retention)
@@ -136,13 +138,13 @@ class Engine:
         """Score mail for a caller that writes the receipts itself, as Kafka's worker does."""
         fold = self._follower.fold
         scores = fold.model.score([email.mail.excerpt for email in emails])
-        rules, authserv_id = fold.ledger.rules, fold.ledger.settings.authserv_id
+        rules, settings = fold.ledger.rules, fold.ledger.settings
         for index, email in enumerate(emails):
             if email.user:
                 shared, excerpt = scores.served[index], email.mail.excerpt
                 scores.served[index] = fold.model.personal(shared, excerpt, email.user)
             if rules or email.is_gtube:
-                scores.served[index] = overridden(scores.served[index], email, rules, authserv_id)
+                scores.served[index] = overridden(scores.served[index], email, rules, settings)
         return scores
 
     def explain(self, email: Email) -> list[Clue]:

@@ -5,23 +5,27 @@ from email.utils import getaddresses
 
 HEAD_BYTES = 64 * 1024
 MAX_EVIDENCE = 8192
+AUTHENTICATION_RESULTS = b"authentication-results"
 
 _EMPTY_LINE = re.compile(rb"\n\r?\n")
 # A search for a line end is many times faster than one for "^".
 _STAMP = re.compile(rb"\n(?i:x-streamlearn:\s*id=)([!-:<-~]{1,300})")
 _EVIDENCE = re.compile(rb"\n(?i:from|authentication-results)[ \t]*:.*(?:\n[ \t].*)*")
-_TOKEN = re.compile(r'\\.|["();]|[^\\"();]+', re.S)
+_PLAIN_SERVER = re.compile(rb"\s*+([\w.-]++)(?:/[\w.-]*+)?(?:\s++\d)?\s*+[;=]")
+_TOKEN = re.compile(r'[\\"();]|[^\\"();]+')
+_PASS = re.compile(r"\s*(dmarc|dkim)\s*(?:/\s*1\s*)?=\s*pass(?![^\s(])")
 _PROPERTY = re.compile(r"(?<!\S)(header\.(?:d|i|from))\s*=\s*(\S+)")
 
 
-def _header_block(raw: bytes) -> bytes:
+def header_block(raw: bytes) -> bytes:
+    """A raw mail's headers, as far as `HEAD_BYTES`."""
     end = _EMPTY_LINE.search(raw, 0, HEAD_BYTES)
     return raw[: end.start() + 1 if end else HEAD_BYTES]
 
 
 def stamped_delivery(raw: bytes) -> str | None:
     """The delivery that a server wrote into this mail, or that its sender did."""
-    found = _STAMP.search(b"\n" + _header_block(raw))
+    found = _STAMP.search(b"\n" + header_block(raw))
     return found[1].decode() if found else None
 
 
@@ -29,18 +33,34 @@ def evidence_of(raw: bytes) -> bytes:
     """The From and Authentication-Results headers, for `is_authenticated`. Often empty."""
     # With no end in sight, a second From could hide in the headers that are not read.
     end = _EMPTY_LINE.search(raw, 0, HEAD_BYTES)
-    if not end or raw.find(b"Authentication-Results:", 0, end.start()) < 0:
+    head = raw[: end.start()] if end else b""
+    if AUTHENTICATION_RESULTS not in head.lower():
         return b""
-    found = _EVIDENCE.findall(b"\n" + raw[: end.start()])
-    evidence = b"".join(header[1:] + b"\n" for header in found)
+    evidence = b"".join(header[1:] + b"\n" for header in _EVIDENCE.findall(b"\n" + head))
     return evidence if len(evidence) <= MAX_EVIDENCE else b""
+
+
+def may_claim(value: bytes, authserv_id: str) -> bool:
+    """Whether some reader could take this Authentication-Results for that server's.
+
+    Readers differ over comments, quotes and blanks in the name, and OpenDMARC passes on what it
+    has read as its own result. So only a header that plainly names another server is cleared.
+
+    >>> may_claim(b"mx . example . org; dkim=pass", "mx.example.org")
+    True
+    >>> may_claim(b"mx.example.net; dkim=pass", "mx.example.org")
+    False
+    """
+    plain = _PLAIN_SERVER.match(value)
+    return not plain or _server_name(plain[1].decode()) == _server_name(authserv_id)
 
 
 def is_authenticated(evidence: bytes, address: str, authserv_id: str) -> bool:
     """Whether the mail is from this address alone, and this server has vouched for its domain.
 
-    It takes a DMARC pass for that domain, or a DKIM pass for it or a domain above it, in the
-    server's topmost Authentication-Results header (RFC 8601).
+    It takes a DMARC or DKIM pass for that domain or one above it, in any of the server's
+    Authentication-Results headers (RFC 8601). So forged ones must have been removed: take the
+    name from `Settings.trusted_authserv`.
     """
     lines = re.split(r"\n(?![ \t])", evidence.decode(errors="replace").lower())
     headers = [(name.strip(), value) for name, _, value in (line.partition(":") for line in lines)]
@@ -50,37 +70,52 @@ def is_authenticated(evidence: bytes, address: str, authserv_id: str) -> bool:
         return False
     if [sender for _, sender in senders] != [address]:
         return False
-    domain = address.rpartition("@")[2]
-    for server, *results in (_clauses(value) for name, value in headers if name != "from"):
-        if server.split()[:1] == [authserv_id.lower()]:
-            return any(_vouches_for(result, domain) for result in results)
-    return False
+    return any(
+        _vouches_for(result, address.rpartition("@")[2])
+        for server, *results in (_clauses(value) for name, value in headers if name != "from")
+        if _server_name(server) == _server_name(authserv_id)
+        for result in results
+    )
+
+
+def _server_name(text: str) -> str:
+    """Without the version that may follow it, or the queue id that OpenDMARC may append."""
+    return re.split(r"[\s/(]", text.strip().lower(), maxsplit=1)[0].removesuffix(".")
 
 
 def _vouches_for(result: str, domain: str) -> bool:
-    if not (method := re.match(r"\s*(dmarc|dkim)\s*=\s*pass(?!\S)", result)):
+    if not (method := _PASS.match(result)):
         return False
     named = dict(reversed(_PROPERTY.findall(result)))  # the first of each name counts
     if method[1] == "dmarc":
-        return named.get("header.from") == domain
-    signer = named.get("header.d") or named.get("header.i", "").rpartition("@")[2]
+        signer = named.get("header.from", "")  # Rspamd gives the domain of the policy
+    else:
+        signer = named.get("header.d") or named.get("header.i", "").rpartition("@")[2]
     return "." in signer and f".{domain}".endswith(f".{signer}")
 
 
 def _clauses(value: str) -> list[str]:
-    """Split at semicolons. Comments go, and quoted text is defused: both can repeat the sender."""
+    """Split at semicolons. Comments go, and quoted text is defused: both can repeat the sender.
+
+    Servers copy the sender's text into them without escaping all of it. So a header gives no
+    results if it is unclear where one of them ends.
+    """
     clauses, depth, quoted = [""], 0, False
     for token in _TOKEN.findall(value):
-        if token == '"' and not depth:
+        if token == "\\" or (quoted and depth and token in "()"):
+            return [""]
+        if token == '"':
             quoted = not quoted
         elif quoted:
-            clauses[-1] += re.sub(r"[^\w.@-]", "_", token)
-        elif token in "()":
-            depth = max(0, depth + (1 if token == "(" else -1))
-            clauses[-1] += " "
+            clauses[-1] += "" if depth else re.sub(r"[^\w.@/-]", "_", token)
+        elif token == "(":
+            # Inside a word it may be part of a made-up domain, which it must not cut short.
+            clauses[-1] += "" if depth or not clauses[-1][-1:].strip() else "("
+            depth += 1
+        elif token == ")" and depth:
+            depth -= 1
+        elif token == ";" and not depth:
+            clauses.append("")
         elif not depth:
-            if token == ";":
-                clauses.append("")
-            else:
-                clauses[-1] += token
+            clauses[-1] += token
     return clauses

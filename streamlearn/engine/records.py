@@ -36,6 +36,8 @@ class Email(NamedTuple):
     user: str | None = None  # whom it is for
     queue_id: str | None = None  # the mail server's name for it
     is_gtube: bool = False  # whether it holds the standard test string, and so is spam
+    # Whether our first pass removed forged Authentication-Results; None where there is no such pass
+    cleaned: bool | None = None
 
     def id_given(self, key: str | None) -> str:
         """The mail's id, once its record's key is known."""

@@ -8,7 +8,8 @@ from streamlearn.engine.formats.entries import Rule, RuleChange
 from streamlearn.engine.formats.release import require_upgraded
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.report import last_report
-from streamlearn.engine.rules import MAX_RULES, clean_pattern
+from streamlearn.engine.rules import MAX_RULES, clean_pattern, why_none_is_authenticated
+from streamlearn.engine.settings import Settings
 from streamlearn.errors import StreamlearnError
 
 
@@ -18,15 +19,29 @@ def add_rules(journal: Journal, texts: Sequence[str], rule: Rule) -> list[str]:
     if (report := last_report(journal)) is None:
         raise StreamlearnError("the service has not run yet: start it first")
     require_upgraded(report.release)
-    if rule.action == "allow" and not rule.unauthenticated and not report.settings.authserv_id:
+    needs_proof = rule.action == "allow" and not rule.unauthenticated
+    if needs_proof and (problem := why_none_is_authenticated(report.settings)):
         raise StreamlearnError(
-            "anyone can forge From, so `allow` needs the service to run with --authserv-id, the "
-            "name in your own server's Authentication-Results; or say --unauthenticated"
+            f"this rule could never apply, since {problem}. To believe From alone, which anyone "
+            "can forge, say --unauthenticated"
         )
     if report.rules + len(patterns) > MAX_RULES:
         raise StreamlearnError(f"there can be at most {MAX_RULES:,} rules")
     journal.append(RuleChange(pattern, rule) for pattern in patterns)
     return patterns
+
+
+def allow_notice(journal: Journal) -> str | None:
+    """Where the allow rules that need authentication do not apply, for the operator to read."""
+    settings = report.settings if (report := last_report(journal)) else Settings()
+    if problem := why_none_is_authenticated(settings):
+        return f"Only unauthenticated rules can apply, since {problem}."
+    if not settings.authserv_cleaned:
+        return (
+            "Rules that need authentication apply only to mail that has passed the first pass and "
+            "the milter, and not over spamd, HTTP or Kafka."
+        )
+    return None
 
 
 def remove_rules(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from streamlearn.engine.formats.entries import Rule
 from streamlearn.engine.headers import is_authenticated
 from streamlearn.engine.records import Email
+from streamlearn.engine.settings import Settings
 from streamlearn.errors import StreamlearnError
 from streamlearn.filter import Served
 from streamlearn.mail import sender
@@ -30,13 +31,26 @@ def clean_pattern(text: str) -> str:
     return pattern
 
 
+def why_none_is_authenticated(settings: Settings) -> str | None:
+    """What keeps every allow rule that needs authentication from applying, if anything does."""
+    if not settings.authserv_id:
+        return "the service has no --authserv-id, the name in your server's Authentication-Results"
+    if not settings.first_pass and not settings.authserv_cleaned:
+        return (
+            "nothing is known to remove forged Authentication-Results: the service has neither "
+            "--first-pass nor --authserv-cleaned"
+        )
+    return None
+
+
 def overridden(
-    served: Served, email: Email, rules: Mapping[str, Rule], authserv_id: str | None
+    served: Served, email: Email, rules: Mapping[str, Rule], settings: Settings
 ) -> Served:
     """What is served once GTUBE and the most specific rule that applies have had their say."""
     if email.is_gtube:
         return served.overruled("spam", "GTUBE")
     address = sender(email.mail.excerpt).decode(errors="replace") if rules else ""
+    authserv_id = settings.trusted_authserv(email.cleaned)
     for pattern in _patterns(address):
         if (rule := rules.get(pattern)) and (
             rule.action == "deny"

@@ -34,6 +34,8 @@ class Settings(msgspec.Struct, frozen=True):
     learner: str = BUILTIN  # the live model: a name, or MODULE:ATTRIBUTE
     id_source: IdSource = "auto"
     authserv_id: str | None = None  # the server whose Authentication-Results are believed
+    authserv_cleaned: bool = False  # the operator's word that forged ones are removed before us
+    first_pass: bool = False  # whether the milter that started last has a first pass to do that
     ignored_headers: tuple[str, ...] = ()  # as for `SpamFilter`
     ignored_texts: tuple[str, ...] = ()
 
@@ -41,6 +43,10 @@ class Settings(msgspec.Struct, frozen=True):
     def own_learner(self) -> str | None:
         """The learner's import path, if it is the operator's own. No model file holds that one."""
         return self.learner if ":" in self.learner else None
+
+    def trusted_authserv(self, cleaned: bool | None) -> str | None:
+        """The server whose Authentication-Results count, in a mail with this `Email.cleaned`."""
+        return self.authserv_id if (self.authserv_cleaned if cleaned is None else cleaned) else None
 
     @property
     def journal_retention(self) -> float:

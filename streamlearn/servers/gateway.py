@@ -62,13 +62,22 @@ class Gateway:
     def __init__(self, engine: Engine, health: Health) -> None:
         self.engine, self.health = engine, health
 
+    @property
+    def authserv_id(self) -> str | None:
+        """The name in the Authentication-Results of the site's own server."""
+        return self.engine.ledger.settings.authserv_id
+
     def check(
-        self, raw: bytes, user: str | None = None, queue_id: str | None = None
+        self,
+        raw: bytes,
+        user: str | None = None,
+        queue_id: str | None = None,
+        cleaned: bool | None = None,
     ) -> Decision | None:
         """Score a mail. It never raises: None means that the mail must pass unmarked."""
         try:
             began = time.time()
-            verdict = self.score(self.read(raw, user, queue_id), began)
+            verdict = self.score(self.read(raw, user, queue_id)._replace(cleaned=cleaned), began)
             served = verdict.served
             points = points_of(served, self.engine.filter.spam_threshold)
             return Decision(verdict.delivery, served.verdict, served.score, points, served.reason)

@@ -12,6 +12,7 @@ OWN_HEADER = b"X-Streamlearn"
 WRITTEN = (b"x-spam-flag", b"x-spam-status", OWN_HEADER.lower())
 REQUIRED_POINTS = 5.0  # SpamAssassin's threshold, which existing rules assume
 MAX_VALUE = 900  # a line of mail has at most 998 bytes
+MAX_FORGED = 1000  # headers that a milter removes: the mail server searches the mail for each
 MAX_HEADERS = 2**20  # bytes in a mail, which is also Exim's limit
 
 _NAME = rb"(?:%b|x-spam-[!-9;-~]{0,64})" % OWN_HEADER

@@ -21,6 +21,7 @@ from streamlearn.monitoring.http import serving_on
 from streamlearn.monitoring.process import Process
 from streamlearn.servers.api import MAX_BODY_BYTES, THREADS, Api, stored_token
 from streamlearn.servers.embedded import EmbeddedLoop
+from streamlearn.servers.first_pass import FirstPass
 from streamlearn.servers.gateway import Gateway
 from streamlearn.servers.labels import Labels, label_socket
 from streamlearn.servers.listeners import Address, bind, serve_forever
@@ -38,6 +39,7 @@ class Listeners:
     """Where the server listens, and how. Each field is an option of that name."""
 
     milter: Address | None = None
+    first_pass: Address | None = None
     spamd: Address | None = None
     http: Address | None = None
     teach_from: Sequence[IPv4Network | IPv6Network] = ()
@@ -48,7 +50,8 @@ class Listeners:
     @property
     def named(self) -> dict[str, Address]:
         """The addresses that are given, by protocol."""
-        return {name: at for name in ("milter", "spamd", "http") if (at := getattr(self, name))}
+        names = "milter", "first_pass", "spamd", "http"
+        return {name: at for name in names if (at := getattr(self, name))}
 
 
 class _Loop(Protocol):
@@ -121,8 +124,16 @@ async def _listen(
     running: Future[None],
     stop: Event,
 ) -> None:
+    first_pass = FirstPass(gateway)
+    milter = Milter(
+        gateway,
+        listeners.reject_above,
+        listeners.own_header_only,
+        first_pass if listeners.first_pass else None,
+    )
     handlers: dict[str, Callable[..., Coroutine[Any, Any, None]]] = {
-        "milter": Milter(gateway, listeners.reject_above, listeners.own_header_only).handle,
+        "milter": milter.handle,
+        "first_pass": first_pass.handle,
         "spamd": Spamd(gateway, listeners.teach_from).handle,
         "labels": Labels(gateway.engine).handle,
     }

@@ -14,11 +14,14 @@ LOOPBACK = Address("127.0.0.1", 0)
 class FixedGateway:
     """Mail that says "pills" is spam, and scoring fails on mail that says "unscorable"."""
 
+    authserv_id = "mx.example.com"
+
     def __init__(self):
-        self.checked, self.taught, self.explained = [], [], 0
+        self.checked, self.cleaned, self.taught, self.explained = [], [], [], 0
         self.outcome = "learned"
 
-    def check(self, raw, user=None, queue_id=None):
+    def check(self, raw, user=None, queue_id=None, cleaned=None):
+        self.cleaned.append(cleaned)
         self.checked.append((raw, user, queue_id))
         if b"unscorable" in raw:
             return None

@@ -4,7 +4,9 @@ import struct
 import pytest
 
 from streamlearn.servers import buffers, listeners
-from streamlearn.servers.milter import MAX_FORGED, MAX_PACKET, Milter
+from streamlearn.servers.marks import MAX_FORGED
+from streamlearn.servers.milter import Milter
+from streamlearn.servers.milter_protocol import MAX_PACKET
 from tests.servers.stand_in import read_to_end
 from tests.support.broker import wait_until
 from tests.support.milter_client import mail_packets, offer, packet, replies
@@ -83,6 +85,39 @@ def test_mails_on_one_connection_share_nothing(converse, gateway):
         (b"Subject: Hello\r\n\r\none", None, None),
         (b"Subject: Hello\r\n\r\ntwo", "sales@example.com", "4ABC"),
     ]
+
+
+def test_after_rset_sendmails_next_mail_has_its_own_queue_id(converse, gateway):
+    given_up = [packet(b"D", b"i", b"OLD", data=b"M"), packet(b"M", b"<news@example.net>")]
+    mail = mail_packets(SUBJECT, b"lunch", queue_id=b"")
+    converse([*given_up, packet(b"D", b"i", b"NEW", data=b"M"), *mail])
+    assert gateway.checked[0][2] == "NEW"
+
+
+def test_stalwarts_body_holds_the_whole_mail_and_no_other_servers_does(converse, gateway):
+    raw = b"Subject:  Caf\xe9\r\nTo: a,\r\n b\r\n\r\n" + b"At noon?\r\n" * 10_000
+    headers = [(b"Subject", b""), (b"To", b"a,\r\n b")]  # it sends only what is UTF-8
+    converse(
+        [
+            *mail_packets(headers, raw, queue_id=b""),
+            *mail_packets(SUBJECT, raw, queue_id=b""),
+            packet(b"D", b"i", b"4ABC", data=b"L"),
+            *mail_packets(headers, raw),
+        ]
+    )
+    assert [seen for seen, *_ in gateway.checked] == [
+        raw,
+        b"Subject: Hello\r\n\r\n" + raw,
+        b"Subject: \r\nTo: a,\r\n b\r\n\r\n" + raw,
+    ]
+
+
+@pytest.mark.parametrize("body", [b"lunch", b"pills", b"unscorable"])
+@pytest.mark.parametrize(("actions", "copies"), [(0x01, 1), (0x1FF, MAX_FORGED + 1)])
+def test_where_a_forged_verdict_stays_ours_goes_above_it(listen, gateway, body, actions, copies):
+    mail = mail_packets([(b"X-Streamlearn", b"id=1; verdict=spam;")] * copies, body)
+    answer = replies(listen(Milter(gateway).handle).exchange(offer(actions=actions), *mail))
+    assert (b"i", 0, b"X-Streamlearn") in [reply[:3] for reply in answer]
 
 
 def test_an_old_mail_server_gets_a_reply_to_each_step_and_only_what_it_offered(listen, gateway):
