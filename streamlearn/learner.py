@@ -1,6 +1,7 @@
 """What the library's classifiers share: their River interface and their argument checks."""
 
 import abc
+import inspect
 import math
 import random
 from collections.abc import Hashable
@@ -50,6 +51,34 @@ def binary(y: object) -> bool:
         raise InvalidArgumentError(f"a label must be {KNOWN_LABELS}, not {y!r:.40}") from None
 
 
+def sample_weight(w: Any) -> float:
+    """River's `w`, an example's weight, as a float. An example of weight 0 teaches nothing."""
+    if not ((type(w) is float or isinstance(w, Real)) and 0 <= float(w) < math.inf):
+        raise InvalidArgumentError(f"a weight must be a number of at least 0, not {w!r:.40}")
+    return float(w)
+
+
+def takes_weight(model: Any) -> bool:
+    """Whether a model's `learn_one` takes `w`, by River's own test."""
+    parameters = inspect.signature(model.learn_one).parameters
+    return "w" in parameters or any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+
+
+def teach(model: Any, x: Any, y: bool, w: float) -> None:
+    """Call `learn_one`, with the weight if the model takes one."""
+    if w != 1 and takes_weight(model):
+        model.learn_one(x, y, w=w)
+    else:
+        model.learn_one(x, y)
+
+
+def draw(seed: int | None, number: int, chance: float) -> bool:
+    """A prediction drawn with the seed's coin of this number. Without a seed, the likelier one."""
+    if seed is None or chance in (0, 1):
+        return chance > 0.5
+    return random.Random(f"{seed} {number} {chance:.9f}").random() < chance
+
+
 def answer(said: object) -> bool:
     """A rule's or a model's vote as a bool. Text, and numbers other than 0 and 1, are refused."""
     if not isinstance(said, bool) and isinstance(said, str | Real) and said not in (0, 1):
@@ -81,14 +110,21 @@ class MiniBatchClassifier(base.Classifier):
     A missing cell (None, NaN or NA) is an absent feature.
     """
 
-    def learn_many(self, X: Any, y: Any) -> None:
-        """Learn each row in order, as `learn_one` would. A bad label is refused before any row."""
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        """Learn each row in order, as `learn_one` would. A bad label is refused before any row.
+
+        `w` is one weight for all rows, or one for each, for a learner whose `learn_one` takes it.
+        """
         from streamlearn import frames
 
         rows, labels = self._rows_of(X), list(map(binary, frames.values_of(y)))
         require(len(rows) == len(labels), f"{len(rows)} rows were given {len(labels)} labels")
-        for x, label in zip(rows, labels, strict=True):
-            self.learn_one(x, label)
+        given = [w] * len(rows) if isinstance(w, Real) else frames.values_of(w)
+        weights = list(map(sample_weight, given))
+        require(len(rows) == len(weights), f"{len(rows)} rows were given {len(weights)} weights")
+        require(set(weights) <= {1} or takes_weight(self), f"{self} takes no weights")
+        for x, label, weight in zip(rows, labels, weights, strict=True):
+            teach(self, x, label, weight)
 
     def predict_proba_many(self, X: Any) -> Any:
         """`predict_proba_one` of each row, as a frame with the columns False and True."""
@@ -117,7 +153,7 @@ class Learner(MiniBatchClassifier):
 
     bounded: ClassVar[Measure]
     seed: int | None = None
-    rounds: int  # a learner that takes a seed counts them, so that each round has a new coin
+    rounds = 0  # a learner that takes a seed counts them, so that each round has a new coin
 
     @abc.abstractmethod
     def guarantee(self) -> float:
@@ -140,10 +176,5 @@ class Learner(MiniBatchClassifier):
 
     def predict_one(self, x: Any, **kwargs: Any) -> bool:
         """A prediction drawn with the `seed`. Without one it is the likelier, False on a tie."""
-        return self._draw(float(self._probability(x)))
-
-    def _draw(self, chance: float) -> bool:
-        if self.seed is None or chance in (0, 1):
-            return chance > 0.5
         # Not the next of a sequence: asking twice must give one answer, and change no later one.
-        return random.Random(f"{self.seed} {self.rounds} {chance:.9f}").random() < chance
+        return draw(self.seed, self.rounds, float(self._probability(x)))

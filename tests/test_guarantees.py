@@ -1,10 +1,8 @@
 """What every learner promises by default, at once and under delay, on streams that suit none."""
 
-import inspect
 import math
 import random
 from collections import deque
-from importlib import import_module
 
 import pytest
 from river import checks, compose, linear_model, preprocessing
@@ -14,47 +12,20 @@ from streamlearn.adversaries import CoverAdversary, play
 from streamlearn.agnostic import OnlineToBatch, PACLearner
 from streamlearn.delayed import Delayed
 from streamlearn.experts import DelayedHedge, Hedge, LabelEfficient
-from streamlearn.guarantee import MISTAKE_MEASURES, REGRET_MEASURES, Measure
-from streamlearn.hypotheses import Constants, RealClass, Thresholds
-from streamlearn.learner import MiniBatchClassifier, is_randomized, prediction
+from streamlearn.guarantee import Measure
+from streamlearn.hypotheses import Constants, Thresholds
+from streamlearn.learner import is_randomized, prediction
 from streamlearn.linear import OnlineGradientDescent, Perceptron, Winnow
 from streamlearn.realizable import SOA, NotRealizableError, OneInclusionGraph
 from tests.support.theory import loss_on
+from tests.support.theory_learners import COUNTING, CUTOFFS, KINDS, ROUNDS, made, measured
 
-PACKAGES = [
-    import_module(f"streamlearn.{name}") for name in ("experts", "linear", "realizable", "agnostic")
-]
-EXPORTS = [getattr(package, name) for package in PACKAGES for name in package.__all__]
-KINDS = [k for k in EXPORTS if inspect.isclass(k) and issubclass(k, MiniBatchClassifier)]
-COUNTING = [kind for kind in KINDS if kind.bounded in MISTAKE_MEASURES | REGRET_MEASURES]
-CUTOFFS = Thresholds(3, feature="x")
-ROUNDS = 18
 every = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
-
-
-def made(kind, **more):
-    """With nothing but the arguments that have no default."""
-    parameters = inspect.signature(kind).parameters
-    signs = RealClass([[1, 1, 1], [-1, 1, 1], [-1, -1, 1], [-1, -1, -1]], feature="x")
-    needed = {
-        "hypotheses": signs if "margin" in parameters else CUTOFFS,
-        "experts": CUTOFFS,
-        "learner": SOA(CUTOFFS, strict=False) if kind is PACLearner else Hedge(CUTOFFS),
-        "margin": 0.5,
-        "noise": 0.2,
-        "horizon": ROUNDS,
-    }
-    return kind(**{n: needed[n] for n, p in parameters.items() if p.default is p.empty} | more)
 
 
 def instance(draw):
     point = draw.randrange(3)
     return {"x": point, "sender": point, draw.randrange(50): draw.choice([1, 9])}
-
-
-def measured(bounded, mistakes, examples):
-    best = [0, *CUTOFFS.best_losses(examples)][-1]
-    return mistakes - best if bounded in REGRET_MEASURES else mistakes
 
 
 @pytest.mark.parametrize("kind", COUNTING, ids=lambda kind: kind.__name__)
@@ -137,6 +108,7 @@ def test_the_bound_survives_corrections_and_retractions(seed):
         model.learn(ticket, draw.choice([None, None, None, False]))
     assert model.mistakes == pytest.approx(sum(t.probability for t in tickets if t.label is False))
     assert model.learner.guarantee() + model.stale < model.mistakes <= model.guarantee()
+    assert model.regret == pytest.approx(model.mistakes)
 
 
 def test_a_pipeline_has_its_last_steps_bound_unless_a_transformer_learns():

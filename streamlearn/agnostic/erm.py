@@ -15,7 +15,8 @@ class ERM(LeadingExpert):
     """Empirical risk minimization: follows the first hypothesis with the fewest mistakes so far.
 
     If the n examples are independent draws from one distribution, its expected risk exceeds the
-    least in the class by at most sqrt(2 v ln(en/v) / n), v the VC dimension.
+    least in the class by at most sqrt(2 v ln(en/v) / n), v the VC dimension. It promises
+    nothing once an example has had a weight other than 1.
 
     Parameters
     ----------
@@ -33,6 +34,7 @@ class ERM(LeadingExpert):
     """
 
     bounded = Measure.EXCESS_RISK
+    _weighted = False
 
     def __init__(self, hypotheses: EnumeratedClass) -> None:
         require_class(hypotheses, EnumeratedClass)
@@ -44,7 +46,13 @@ class ERM(LeadingExpert):
         v, n = self.hypotheses.vc_dimension(), self.rounds
         if v == 0:
             return 0.0
-        return 1.0 if n < v else min(1.0, math.sqrt(2 * v * math.log(math.e * n / v) / n))
+        if n < v or self._weighted:
+            return 1.0
+        return min(1.0, math.sqrt(2 * v * math.log(math.e * n / v) / n))
+
+    def _learn(self, x: Any, y: bool, w: float = 1.0) -> None:
+        super()._learn(x, y, w)
+        self._weighted |= w != 1
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:

@@ -13,6 +13,7 @@ from streamlearn.hypotheses import MarginClass, RealClass
 from streamlearn.hypotheses.base import require_class
 from streamlearn.hypotheses.budget import Budget
 from streamlearn.hypotheses.samples import sample_real_class
+from streamlearn.hypotheses.tally import Tally
 from streamlearn.learner import Learner
 
 
@@ -73,6 +74,10 @@ class MarginAgnosticLearner(Learner):
     def best_loss(self) -> float:
         """The mistakes of that hypothesis."""
         return self._tally.best().mistakes
+
+    def tally(self) -> Tally:
+        """A fresh count of the mistakes of the hypotheses that it competes with."""
+        return self._labels.tally()
 
     def guarantee(self) -> float:
         """The most expected regret so far. A hypothesis errs whenever it misses the margin."""

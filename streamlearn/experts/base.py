@@ -1,5 +1,6 @@
 """What the learners that weigh experts share."""
 
+import abc
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from river import base
 from streamlearn.errors import require
 from streamlearn.hypotheses import EnumeratedClass
 from streamlearn.hypotheses.samples import sample_class
-from streamlearn.learner import Learner, answer
+from streamlearn.learner import Learner, answer, binary, sample_weight, teach
 
 Floats = NDArray[np.float64]
 Expert = base.Estimator | Callable[[Any], Any]
@@ -45,6 +46,8 @@ class Advised(Learner):
     expert's total loss.
     """
 
+    soft = False  # whether a vote is a probability
+
     def __init__(self, experts: Experts) -> None:
         if not isinstance(experts, EnumeratedClass):
             complaint = "experts must be a finite class, or a list of classifiers and functions"
@@ -70,18 +73,20 @@ class Advised(Learner):
         """The loss of that hypothesis or expert: an estimate, if only some labels were seen."""
         return float(self.losses.min())
 
-    def _votes(self, x: Any, soft: bool = False) -> Floats:
+    def votes(self, x: Any) -> Floats:
+        """Each expert's vote on `x`, from 0 to 1."""
+        soft = self.soft
         if isinstance(self.experts, EnumeratedClass):
             return self.experts.votes(x).astype(np.float64)
         votes = np.array([_vote(expert, x, soft) for expert in self.experts], dtype=np.float64)
         require(not soft or ((votes >= 0) & (votes <= 1)).all(), "a vote must lie in 0 to 1")
         return votes
 
-    def _teach_experts(self, x: Any, y: bool) -> None:
+    def _teach_experts(self, x: Any, y: bool, w: float = 1.0) -> None:
         if not isinstance(self.experts, EnumeratedClass):
             for expert in self.experts:
                 if hasattr(expert, "learn_one"):
-                    expert.learn_one(x, y)
+                    teach(expert, x, y, w)
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -98,3 +103,19 @@ class Advised(Learner):
 
         yield {"experts": sample_class()}
         yield {"experts": [LogisticRegression(), bool]}
+
+
+class WeightedAdvised(Advised):
+    """A learner over experts that takes River's `w`. Every loss then counts `w` times."""
+
+    _heaviest = 1.0  # the largest weight so far, if above 1
+
+    @abc.abstractmethod
+    def _learn(self, x: Any, y: bool, w: float = 1.0) -> None: ...
+
+    def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
+        """Learn that the label of `x` is `y`, with the weight `w`."""
+        label, weight = binary(y), sample_weight(w)
+        if weight:
+            self._learn(x, label, weight)
+            self._heaviest = max(self._heaviest, weight)

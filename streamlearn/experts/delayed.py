@@ -2,32 +2,34 @@
 
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from streamlearn.delayed import Ticket
 from streamlearn.experts.aggregator import LossAggregator
-from streamlearn.experts.base import Advised, Experts, Floats, weighted_vote
+from streamlearn.experts.base import Experts, Floats, WeightedAdvised, weighted_vote
 from streamlearn.guarantee import Measure
-from streamlearn.learner import binary, require_positive
+from streamlearn.learner import binary, draw, require_positive
+from streamlearn.unanswered import Unanswered
 
 
 @dataclass
 class HedgeTicket(Ticket):
-    """A `Ticket` that also keeps the experts' votes, and the cost of a mistake."""
+    """A `Ticket` that also keeps the aggregator's clock."""
 
-    votes: Floats
     clock: float
-    weight: float
 
 
-class DelayedHedge(Advised):
+class DelayedHedge(WeightedAdvised):
     """Weighs experts when labels come late, out of order, corrected or never.
 
     `serve` an instance, keep the ticket, and `learn` it when the label comes. The expected regret
     of what was served, over the labelled instances, is then never above `guarantee()`.
-    `learn_one` serves and learns at once, so it is charged on the present prediction.
+
+    Under River's protocol, which has no tickets, `learn_one` learns as if the label came at once.
+    `stale` is how much worse the predictions that it answered were, and the guarantee includes it.
 
     Parameters
     ----------
@@ -55,6 +57,7 @@ class DelayedHedge(Advised):
     """
 
     bounded = Measure.EXPECTED_REGRET
+    stale = 0.0
 
     def __init__(self, experts: Experts, track: bool = False, seed: int | None = None) -> None:
         super().__init__(experts)
@@ -73,23 +76,25 @@ class DelayedHedge(Advised):
 
         With `track`, the comparator may change expert `switches` times, in label order.
         """
-        return self.aggregator.guarantee(switches)
+        doubt = self._unanswered.doubt if self._unanswered else 0
+        return self.aggregator.guarantee(switches) + max(self.stale, 0) + doubt
 
     def worst_case_regret(self) -> float:
-        """The expected regret on all that was served, if each missing label is the worst."""
-        return self.aggregator.served_loss + float(
-            (self._unlabelled - self.aggregator.losses).max()
-        )
+        """The expected regret on all that `serve` served, if each missing label is the worst."""
+        worst = float((self._unlabelled - self.aggregator.losses).max())
+        return self.aggregator.served_loss + self.stale + worst
 
     def serve(self, x: Any, weight: float = 1.0) -> HedgeTicket:
         """Predict for `x`, whose mistake would cost `weight`."""
         require_positive(weight=weight)
-        votes = self._votes(x)
+        votes = self.votes(x)
         probability = weighted_vote(self.weights, votes)
-        prediction = self._draw(probability)
+        prediction = draw(self.seed, self.rounds, probability)
         self._unlabelled += weight * abs(votes - probability)
         self.rounds += 1
-        return HedgeTicket(copy(x), probability, prediction, votes, self.aggregator.clock, weight)
+        return HedgeTicket(
+            copy(x), probability, prediction, self.aggregator.clock, votes=votes, weight=weight
+        )
 
     def learn(self, ticket: HedgeTicket, y: bool | None) -> None:
         """Label a ticket. A second label corrects the first, and None retracts it.
@@ -107,13 +112,36 @@ class DelayedHedge(Advised):
         self.aggregator.charge_losses(change[:-1], change[-1], ticket.clock)
         self.losses = self.aggregator.losses
         unanswered = (y is None) - (ticket.label is None)
-        self._unlabelled += unanswered * ticket.weight * abs(ticket.votes - ticket.probability)
+        self._unlabelled += unanswered * ticket.weight * abs(served[:-1] - served[-1])
         ticket.label = y
         if y is not None:
-            self._teach_experts(ticket.x, y)
+            self._teach_experts(ticket.x, y, ticket.weight)
+
+    def predict_one(self, x: Any, **kwargs: Any) -> bool:
+        """Serve a prediction, drawn with the `seed`, for `learn_one` to answer."""
+        return draw(self.seed, self.rounds, self._ask(x, "label"))
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        """Serve the chances of predicting False and True, for `learn_one` to answer."""
+        probability = self._ask(x, "chances")
+        return {False: 1 - probability, True: probability}
+
+    @cached_property
+    def _unanswered(self) -> Unanswered[float] | None:
+        return Unanswered()
+
+    def _ask(self, x: Any, method: str) -> float:
+        probability = self._probability(x)
+        if self._unanswered:
+            self._unanswered.add(x, method, probability)
+        return probability
 
     def _probability(self, x: Any) -> float:
-        return weighted_vote(self.weights, self._votes(x))
+        return weighted_vote(self.weights, self.votes(x))
 
-    def _learn(self, x: Any, y: bool) -> None:
-        self.learn(self.serve(x), y)
+    def _learn(self, x: Any, y: bool, w: float = 1.0) -> None:
+        ticket = self.serve(x, w)
+        served = self._unanswered.answer(x, w) if self._unanswered else None
+        if served is not None:
+            self.stale += w * (abs(served - y) - abs(ticket.probability - y))
+        self.learn(ticket, y)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from streamlearn.errors import require
-from streamlearn.experts.base import Advised, Experts, Floats, softmax, weighted_vote
+from streamlearn.experts.base import Experts, Floats, WeightedAdvised, softmax, weighted_vote
 from streamlearn.guarantee import Measure
 from streamlearn.learner import require_count, require_fraction, require_positive
 
 
-class Hedge(Advised):
+class Hedge(WeightedAdvised):
     """Exponential weights: each expert's weight falls exponentially with its loss.
 
     The probability of predicting True is the total weight of the experts that vote True. With
@@ -93,20 +93,20 @@ class Hedge(Advised):
         if delta is None:
             return bound
         require_fraction(delta=delta)
-        return bound + math.sqrt(self.rounds * -math.log(delta) / 2)
+        return bound + self._heaviest * math.sqrt(self.rounds * -math.log(delta) / 2)
 
     def loss_bound(self) -> float:
         """The most expected mistakes, if the rate is fixed. It is tighter if an expert is good."""
         if not (self.eta or self.horizon):
             return math.inf
-        eta = self._rate(1)
-        return float((eta * self.losses - self._log_prior).min()) / -math.expm1(-eta)
+        eta, w = self._rate(1), self._heaviest
+        return w * float((eta * self.losses - self._log_prior).min()) / -math.expm1(-eta * w)
 
     def _probability(self, x: Any) -> float:
-        return weighted_vote(self.weights, self._votes(x, self.soft))
+        return weighted_vote(self.weights, self.votes(x))
 
-    def _learn(self, x: Any, y: bool) -> None:
-        self.losses += abs(self._votes(x, self.soft) - y)
+    def _learn(self, x: Any, y: bool, w: float = 1.0) -> None:
+        self.losses += w * abs(self.votes(x) - y)
         self.rounds += 1
-        self.sum_of_rates += self._rate(self.rounds)
-        self._teach_experts(x, y)
+        self.sum_of_rates += w * w * self._rate(self.rounds)
+        self._teach_experts(x, y, w)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from streamlearn.experts.base import Advised, Experts
+from streamlearn.experts.base import Experts, WeightedAdvised
 from streamlearn.guarantee import Measure
 
 
-class LeadingExpert(Advised):
+class LeadingExpert(WeightedAdvised):
     """Follows the expert with the fewest mistakes so far, the first of them on a tie.
 
     With immediate labels its regret is at most the number of times the leader has changed: few
@@ -32,19 +32,19 @@ class LeadingExpert(Advised):
     def __init__(self, experts: Experts) -> None:
         super().__init__(experts)
         self.leader = 0
-        self.changes = 0
+        self.changes = 0.0
 
     def guarantee(self) -> float:
-        """The most regret so far: the number of times that the leader has changed."""
+        """The most regret so far: the total weight of the rounds that changed the leader."""
         return float(self.changes)
 
     def _probability(self, x: Any) -> float:
-        return float(self._votes(x)[self.leader])
+        return float(self.votes(x)[self.leader])
 
-    def _learn(self, x: Any, y: bool) -> None:
-        self.losses += self._votes(x) != y
+    def _learn(self, x: Any, y: bool, w: float = 1.0) -> None:
+        self.losses += w * (self.votes(x) != y)
         self.rounds += 1
         leader = int(self.losses.argmin())
-        self.changes += leader != self.leader
+        self.changes += w * (leader != self.leader)
         self.leader = leader
-        self._teach_experts(x, y)
+        self._teach_experts(x, y, w)

@@ -48,7 +48,7 @@ class _PartiallyLabelled(Advised):
 
     def ask(self, x: Any) -> Request | None:
         """Play one round: draw whether its label is to be seen. If so, pass that to `tell`."""
-        votes = self._votes(x)
+        votes = self.votes(x)
         chance = self._chance(votes)
         self.rounds += 1
         return Request(copy(x), votes, chance) if self._random.random() < chance else None
@@ -116,7 +116,7 @@ class AppleTasting(_PartiallyLabelled):
         return (1 - votes) * (1 if y else -1)
 
     def _probability(self, x: Any) -> float:
-        return 1 - self._chance(self._votes(x))
+        return 1 - self._chance(self.votes(x))
 
 
 class LabelEfficient(_PartiallyLabelled):
@@ -169,4 +169,4 @@ class LabelEfficient(_PartiallyLabelled):
         return abs(votes - y)
 
     def _probability(self, x: Any) -> float:
-        return weighted_vote(self.weights, self._votes(x))
+        return weighted_vote(self.weights, self.votes(x))

@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 from streamlearn.errors import require
-from streamlearn.experts.base import Advised, Experts, Floats, softmax
+from streamlearn.experts.base import Experts, Floats, WeightedAdvised, softmax
 from streamlearn.guarantee import Measure
 
 
-class WeightedMajority(Advised):
+class WeightedMajority(WeightedAdvised):
     """Predicts by a weighted vote of experts, and shrinks the weight of each one that is wrong.
 
     A tie predicts True. With immediate labels and a best expert that made L mistakes, it makes at
@@ -49,14 +49,14 @@ class WeightedMajority(Advised):
     def guarantee(self) -> float:
         """The most mistakes so far, given those of the best expert."""
         cost = float(self.losses.min()) * -math.log(self.beta) + math.log(len(self.losses))
-        return cost / math.log(2 / (1 + self.beta))
+        return cost * self._heaviest / math.log(2 / (1 + self.beta**self._heaviest))
 
     def _probability(self, x: Any) -> float:
         # Plain powers and an exact sum, so that a tie is seen as one.
         weights = self.beta ** (self.losses - self.losses.min())
-        return math.fsum((weights * (2 * self._votes(x) - 1)).tolist()) >= 0
+        return math.fsum((weights * (2 * self.votes(x) - 1)).tolist()) >= 0
 
-    def _learn(self, x: Any, y: bool) -> None:
-        self.losses += self._votes(x) != y
+    def _learn(self, x: Any, y: bool, w: float = 1.0) -> None:
+        self.losses += w * (self.votes(x) != y)
         self.rounds += 1
-        self._teach_experts(x, y)
+        self._teach_experts(x, y, w)

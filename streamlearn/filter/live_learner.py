@@ -120,7 +120,7 @@ class RiverLearner:
             if delayed.randomized:
                 return Prediction(score, score, False)
             if delayed.has_bound:
-                return Prediction(score, float(delayed.predict_one(x)), True)
+                return Prediction(score, float(self.model.predict_one(x)), True)
             return Prediction(score, float(score > 0.5), False)
         except Exception as error:
             self.errors += 1

@@ -47,6 +47,6 @@ class AdaptiveLogistic(LinearClassifier):
         """Infinity: no bound is claimed."""
         return math.inf
 
-    def _update(self, indices: Indices, values: Floats, y: bool) -> None:
-        error = y - sigmoid(self._margin(indices, values))
+    def _update(self, indices: Indices, values: Floats, y: bool, w: float) -> None:
+        error = w * (y - sigmoid(self._product(indices, values)))
         adapt(self._weights, self._table[:, 1], indices, values, error, self.rate, self.epsilon)

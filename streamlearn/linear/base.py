@@ -1,16 +1,17 @@
 """What every linear learner shares: a table of weights behind River's dicts."""
 
 import abc
-import struct
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.errors import InvalidArgumentError, require
-from streamlearn.learner import MiniBatchClassifier, binary
-from streamlearn.linear.kernels import Floats, Indices, all_finite, dot, sigmoid
+from streamlearn.errors import require
+from streamlearn.learner import MiniBatchClassifier, binary, sample_weight
+from streamlearn.linear.dicts import dot_dict
+from streamlearn.linear.kernels import Floats, Indices, dot, sigmoid
 from streamlearn.linear.sparse import FeatureIndex, SparseVector
 
 
@@ -22,6 +23,7 @@ class LinearClassifier(MiniBatchClassifier):
     """
 
     _fresh_row: ClassVar[tuple[float, ...]] = (0.0,)
+    _scale = 1.0  # the weights are this times the table's
 
     def __init__(self) -> None:
         self._index = FeatureIndex()
@@ -29,20 +31,21 @@ class LinearClassifier(MiniBatchClassifier):
         self._grow()
 
     @abc.abstractmethod
-    def _update(self, indices: Indices, values: Floats, y: bool) -> None:
-        """Learn from one example, whose features all have rows in `_table`."""
+    def _update(self, indices: Indices, values: Floats, y: bool, w: float) -> None:
+        """Learn from one example of weight `w`, whose features all have rows in `_table`."""
 
-    def _margin(self, indices: Indices, values: Floats) -> float:
-        return dot(self._weights, indices, values)
+    def _product(self, indices: Indices, values: Floats) -> float:
+        return self._scale * dot(self._weights, indices, values)
 
     @property
     def weights(self) -> dict[Any, float]:
         """A copy of each feature's weight."""
-        return {name: float(self._weights[row]) for name, row in self._index.to_dict().items()}
+        weights = (self._scale * self._weights).tolist()
+        return {name: weights[row] for name, row in self._index.to_dict().items()}
 
     def dump(self, size: int) -> dict[str, NDArray[Any]]:
         """All that was learned from sparse vectors of this size, as arrays that are not copies."""
-        self._index.rows(SparseVector(np.empty(0, np.uint32), np.empty(0), size))
+        self._index.read(SparseVector(np.empty(0, np.uint32), np.empty(0), size))
         assert self._index.array is not None, "it has learned from other features"
         return {
             "index": self._index.array,
@@ -61,13 +64,18 @@ class LinearClassifier(MiniBatchClassifier):
         require(numbers.shape == (len(own),) and (numbers >= 0).all(), "its counts are wrong")
         self._index, self._table = FeatureIndex(index.copy()), table.copy()
         for (name, value), number in zip(own.items(), numbers.tolist(), strict=True):
-            require(isinstance(value, float) or number < 2**63, "its counts are wrong")
+            is_count = isinstance(value, int) or name == "updates"
+            require(not is_count or number < 2**63, "its counts are wrong")
             setattr(self, name, type(value)(number))
 
     def margin_one(self, x: Mapping[Any, Any]) -> float:
         """The signed margin of `x`: positive on the side of True, and larger when surer."""
-        values = _values(x)
-        return self._margin(self._index.rows(x), values)
+        if type(x) is dict and self._index.array is None:
+            by_name = self._index.to_dict()
+            product = dot_dict(self._table, id(x), id(by_name))
+            if not math.isnan(product):  # else `read` says what is wrong
+                return self._scale * product
+        return self._product(*self._index.read(x))
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """The logistic function of the margin, as the probabilities of False and True."""
@@ -78,13 +86,18 @@ class LinearClassifier(MiniBatchClassifier):
         """Whether the margin of `x` is above zero."""
         return self.margin_one(x) > 0
 
-    def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
-        """Learn that the label of `x` is `y`. Every feature's value must be a finite number."""
-        label, values = binary(y), _values(x)
-        indices = self._index.add(x)
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Learn that the label of `x` is `y`, with the weight `w`.
+
+        Every feature's value must be a finite number.
+        """
+        label, weight = binary(y), sample_weight(w)
+        if not weight:
+            return
+        indices, values = self._index.add(x)
         if self._index.count >= len(self._table):
             self._grow()
-        self._update(indices, values, label)
+        self._update(indices, values, label, weight)
 
     def _numbers(self) -> dict[str, float]:
         """The counts and sums that learning changes, by attribute."""
@@ -98,18 +111,6 @@ class LinearClassifier(MiniBatchClassifier):
     @property
     def _weights(self) -> Floats:
         return self._table[:, 0]
-
-
-def _values(x: Mapping[Any, Any]) -> Floats:
-    if isinstance(x, SparseVector):
-        return x.data
-    try:
-        values = np.frombuffer(struct.pack(f"{len(x)}d", *x.values()))  # numpy would parse text
-    except (struct.error, OverflowError):
-        values = np.array([np.nan])
-    if not all_finite(values):
-        raise InvalidArgumentError("a linear learner needs a finite number for every feature")
-    return values
 
 
 def squared_length(values: Floats) -> float:

@@ -3,7 +3,6 @@
 import abc
 import math
 from collections.abc import Callable
-from typing import Any
 
 from streamlearn.errors import require
 from streamlearn.guarantee import Measure
@@ -38,7 +37,8 @@ SURROGATES: dict[str, Surrogate] = {"hinge": hinge, "logistic": logistic, "linea
 class ConvexLearner(LinearClassifier):
     """A linear classifier that minimizes a convex loss, with its weights kept inside a ball.
 
-    The weights are `_scale` times the table, so projecting them costs one multiplication.
+    The weights are `_scale` times the table, so projecting them costs one multiplication. An
+    example's weight multiplies its loss, in the guarantee too.
     """
 
     bounded = Measure.CONVEX_REGRET
@@ -65,22 +65,15 @@ class ConvexLearner(LinearClassifier):
         The gradient is `slope` times x, `margin` is w.x and `square` is |x|^2.
         """
 
-    @property
-    def weights(self) -> dict[Any, float]:
-        """A copy of each feature's weight."""
-        return {feature: self._scale * value for feature, value in super().weights.items()}
-
-    def _margin(self, indices: Indices, values: Floats) -> float:
-        return self._scale * dot(self._weights, indices, values)
-
-    def _update(self, indices: Indices, values: Floats, y: bool) -> None:
+    def _update(self, indices: Indices, values: Floats, y: bool, w: float) -> None:
         square = squared_length(values)
-        require(square < math.inf, "the features are too large to square")
+        require(w * w * square < math.inf, "the features are too large to square")
         weights, sign = self._weights, 1.0 if y else -1.0
         product = dot(weights, indices, values)
         margin = self._scale * product
         self.rounds += 1
-        step = self._descend(sign * self._surrogates[self.loss](sign * margin)[1], margin, square)
+        slope = w * sign * self._surrogates[self.loss](sign * margin)[1]
+        step = self._descend(slope, margin, square)
         if step:
             add(weights, indices, values, step)
             self._table_square = max(self._table_square + step * (2 * product + step * square), 0)

@@ -11,7 +11,8 @@ class FollowTheLeader(ConvexLearner):
     They start at zero. The quadratic loss |w - yx|^2 / 2 makes them the mean of yx. With immediate
     labels and no x longer than Z, the regret in that loss is at most 4 Z^2 (1 + ln T). The other
     losses are linearized, and then nothing is promised: the leader can be wrong every round. `FTRL`
-    mends it.
+    mends it. Where examples have weights, each round adds w^2 / W - 1 / t to that ln T, where W is
+    the total weight so far.
 
     Parameters
     ----------
@@ -30,19 +31,26 @@ class FollowTheLeader(ConvexLearner):
     """
 
     _surrogates = SURROGATES | {"quadratic": linear}  # both sum yx; only the scale differs
+    _extra_weight = _extra_steps = 0.0  # what weights have added to T, and to the sum of 1 / t
 
     def __init__(self, loss: str = "quadratic", radius: float = 10.0) -> None:
         super().__init__(loss, radius)
-        self._longest_square = 0.0
+        self._longest_square = self._extra_weight = self._extra_steps = 0.0
 
     def guarantee(self) -> float:
         """The most regret so far in the quadratic loss. In any other it is infinite."""
         if self.loss != "quadratic":
             return math.inf
-        return 4 * self._longest_square * (1 + math.log(max(self.rounds, 1)))
+        return 4 * self._longest_square * (1 + math.log(max(self.rounds, 1)) + self._extra_steps)
 
     def _descend(self, slope: float, margin: float, square: float) -> float:
         self._longest_square = max(self._longest_square, square)
-        # A linear loss is least on the ball's surface, which is where projection then leaves it.
-        self._scale = 1 / self.rounds if self.loss == "quadratic" else math.inf
+        if self.loss == "quadratic":
+            weight = abs(slope)
+            self._extra_weight += weight - 1
+            total = max(self.rounds + self._extra_weight, weight)  # a tiny one can round away
+            self._extra_steps += weight * weight / total - 1 / self.rounds
+            self._scale = 1 / total
+        else:  # a linear loss is least on the ball's surface, where projection then leaves it
+            self._scale = math.inf
         return -slope

@@ -31,12 +31,6 @@ def dot(weights: Floats, indices: Indices, values: Floats) -> float:
 
 
 @kernel
-def all_finite(values: Floats) -> bool:
-    """As NumPy's `isfinite` and `all`, whose calls cost more than a short example's arithmetic."""
-    return bool(np.isfinite(values).all())
-
-
-@kernel
 def add(weights: Floats, indices: Indices, values: Floats, step: float) -> None:
     """The Perceptron's rule, and any other plain step along an example."""
     for i in range(len(indices)):

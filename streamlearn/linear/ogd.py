@@ -86,8 +86,8 @@ class OnlineGradientDescent(ConvexLearner):
         self._overshoot += self._rate * gradient / 2
         return -self._rate * slope / self._scale
 
-    def _update(self, indices: Indices, values: Floats, y: bool) -> None:
-        super()._update(indices, values, y)
+    def _update(self, indices: Indices, values: Floats, y: bool, w: float) -> None:
+        super()._update(indices, values, y, w)
         if self._scale < SMALLEST_SCALE:
             self._table *= self._scale
             self._table_square = float(self._weights @ self._weights)

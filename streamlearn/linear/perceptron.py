@@ -16,6 +16,9 @@ class Perceptron(LinearClassifier):
     some weights u have a total hinge loss J, it makes at most J + R|u| sqrt(J) + (R|u|)^2 updates,
     and no more mistakes than updates. Its probabilities rank examples but are not calibrated.
 
+    An example of weight w moves them w times as far. Its mistake and its hinge loss then count w
+    times, and its length sqrt(w) times.
+
     Examples
     --------
     >>> model = Perceptron()
@@ -29,7 +32,7 @@ class Perceptron(LinearClassifier):
 
     def __init__(self) -> None:
         super().__init__()
-        self.updates = 0
+        self.updates = 0.0
         self._longest_square = 0.0
 
     def guarantee(
@@ -47,9 +50,9 @@ class Perceptron(LinearClassifier):
         bound = hinge + math.sqrt(square * hinge) + square
         return bound if self.updates <= bound * ROUNDING else math.inf
 
-    def _update(self, indices: Indices, values: Floats, y: bool) -> None:
+    def _update(self, indices: Indices, values: Floats, y: bool, w: float) -> None:
         sign = 1.0 if y else -1.0
-        if sign * self._margin(indices, values) <= 0:
-            add(self._weights, indices, values, sign)
-            self._longest_square = max(self._longest_square, squared_length(values))
-            self.updates += 1
+        if sign * self._product(indices, values) <= 0:
+            add(self._weights, indices, values, w * sign)
+            self._longest_square = max(self._longest_square, w * squared_length(values))
+            self.updates += w

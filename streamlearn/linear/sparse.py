@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 
+from streamlearn.errors import require
+from streamlearn.linear.dicts import UNSEEN, read_dict
 from streamlearn.linear.kernels import Floats, Indices
-
-UNSEEN = 0  # the row read for features never learned from; it is never written
 
 
 class SparseVector(Mapping[int, float]):
@@ -57,20 +56,23 @@ class FeatureIndex:
         self.count = 0 if array is None else int(array.max())
         self._by_name: dict[Any, int] = {}
 
-    def rows(self, x: Mapping[Any, Any]) -> Indices:
-        """The row of each feature of `x`, or `UNSEEN`."""
+    def read(self, x: Mapping[Any, Any]) -> tuple[Indices, Floats]:
+        """The row of each feature of `x`, or `UNSEEN`, and its value."""
         if isinstance(x, SparseVector) and not self._by_name:
             if self.array is None:
                 self.array = np.zeros(x.size, np.uint32)
             if len(self.array) == x.size:
-                return self.array.take(x.indices)
-        if self.array is not None:
-            self._by_name, self.array = self.to_dict(), None
-        return np.fromiter(map(self._by_name.get, x, repeat(UNSEEN)), np.uint32, len(x))
+                return self.array.take(x.indices), x.data
+        plain = x if type(x) is dict else dict(x.items())
+        by_name = self.to_dict()
+        rows, values, finite = read_dict(id(plain), id(by_name))
+        require(finite, "a linear learner needs a finite number for every feature")
+        self._by_name, self.array = by_name, None
+        return rows, values
 
-    def add(self, x: Mapping[Any, Any]) -> Indices:
-        """As `rows`, after giving a row to each feature that has none."""
-        rows = self.rows(x)
+    def add(self, x: Mapping[Any, Any]) -> tuple[Indices, Floats]:
+        """As `read`, after giving a row to each feature that has none."""
+        rows, values = self.read(x)
         if np.count_nonzero(rows) < len(rows):
             unseen = np.flatnonzero(rows == UNSEEN)
             first, self.count = self.count + 1, self.count + len(unseen)
@@ -80,7 +82,7 @@ class FeatureIndex:
             else:
                 names = map(list(x).__getitem__, unseen.tolist())
                 self._by_name.update(zip(names, fresh.tolist(), strict=True))
-        return rows
+        return rows, values
 
     def to_dict(self) -> dict[Any, int]:
         """Each feature's row."""

@@ -18,6 +18,9 @@ class Winnow(LinearClassifier):
     label is an OR of r among `n_features` Boolean features and `factor` is 2, it makes at most
     2 + 3r(1 + lg n_features) mistakes. Its probabilities rank examples but are not calibrated.
 
+    An example of weight w teaches as w copies of it would, and its mistake counts w times. The
+    bound assumes that no weight is above 1.
+
     Parameters
     ----------
     n_features
@@ -54,7 +57,7 @@ class Winnow(LinearClassifier):
         self.n_features = n_features
         self.factor = factor
         self.relevant = relevant
-        self.updates = 0
+        self.updates = 0.0
         self._boolean = True  # every value that has caused an update was 0 or 1
         self._updated: set[int] = set()  # the rows of the features that were on in those
 
@@ -76,13 +79,26 @@ class Winnow(LinearClassifier):
         """Whether the weighted sum of `x` reaches the threshold."""
         return self.margin_one(x) >= 0
 
-    def _margin(self, indices: Indices, values: Floats) -> float:
-        return super()._margin(indices, values) - (self.n_features or float(values.sum()))
+    def margin_one(self, x: Mapping[Any, Any]) -> float:
+        """The weighted sum of `x`, less the threshold."""
+        if self.n_features:
+            return super().margin_one(x) - self.n_features
+        return self._margin(*self._index.read(x))
 
-    def _update(self, indices: Indices, values: Floats, y: bool) -> None:
-        if (self._margin(indices, values) >= 0) != y:
-            multiply(self._weights, indices, values, self.factor if y else 1 / self.factor)
-            self.updates += 1
+    def _margin(self, indices: Indices, values: Floats) -> float:
+        return self._product(indices, values) - (self.n_features or float(values.sum()))
+
+    def _update(self, indices: Indices, values: Floats, y: bool, w: float) -> None:
+        margin = self._margin(indices, values)
+        if (margin >= 0) != y:
+            # Whole steps, until it is right: `factor ** w` would overshoot, and could overflow.
+            for done in range(math.ceil(w)):
+                factor = self.factor ** min(w - done, 1)
+                multiply(self._weights, indices, values, factor if y else 1 / factor)
+                before, margin = margin, self._margin(indices, values)
+                if (margin >= 0) == y or margin == before:
+                    break
+            self.updates += w
             on = values != 0
             self._boolean &= bool((values[on] == 1).all())
             if self.n_features and len(self._updated) <= self.n_features:
