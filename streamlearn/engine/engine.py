@@ -16,6 +16,7 @@ from streamlearn.engine.learn import Models, Scores, build_model
 from streamlearn.engine.ledger import Ledger
 from streamlearn.engine.outbox import Outbox
 from streamlearn.engine.outcomes import new_request
+from streamlearn.engine.receipts import label_entry
 from streamlearn.engine.records import Email, Feedback
 from streamlearn.engine.report import Report, report_of
 from streamlearn.engine.restore import Pulse
@@ -172,6 +173,13 @@ class Engine:
         finally:
             for one in asking:
                 del self._awaited[one.request]
+
+    def is_correction(self, feedback: Feedback) -> bool:
+        """Whether a label that comes with its mail would change what that mail is for its user."""
+        self.sync()
+        with self._folding:
+            self._follower.finish_saving()
+            return self._follower.fold.join.is_correction(label_entry(feedback))
 
     def flush(self) -> None:
         """Write the receipts that `score` has queued."""

@@ -69,6 +69,22 @@ class Join:
                 self._answer(label, "ambiguous")
         return None
 
+    def is_correction(self, label: Label) -> bool:
+        """Whether a label contradicts its user's last word on a stored mail, or else its verdict.
+
+        A report of spam also counts where only the user's mail program had said so.
+        """
+        if not label.match or not (mail := self._copy_for(label.match, label.key)):
+            return False
+        history = stored.current.history if (stored := self.labels.get(mail)) else ()
+        own = [note for note in history if note.user == label.user]
+        if own and (last := own[-1]).value is not None:
+            return last.value != label.value or (last.automatic and bool(label.value))
+        # Another copy of the same mail may have had another verdict.
+        is_this_copy = label.match.stamp == (mail.block.source, mail.summary.number)
+        served = mail.summary.served
+        return bool(is_this_copy and served and (served.verdict == "spam") != label.value)
+
     def _copy_for(self, match: MailMatch, own_key: int) -> StoredMail | None:
         """A copy that has a label goes before any other, so that a repeat is a duplicate."""
         if only := self.mails.only_copy(own_key, match.fingerprint):

@@ -97,9 +97,22 @@ class Gateway:
         self.health.note_served([int(began * 1000)])
         return verdict
 
-    def teach(self, raw: bytes, label: bool | None, user: str | None) -> str:
-        """Label a mail, and give the outcome once that is durable. None retracts."""
-        return self.engine.label([mail_feedback(label, raw, user)])[0]
+    def teach(
+        self,
+        raw: bytes,
+        label: bool | None,
+        user: str | None,
+        automatic: bool = False,
+        only_correction: bool = False,
+    ) -> str:
+        """Label a mail, and give the outcome once that is durable. None retracts.
+
+        With `only_correction`, a label that corrects nothing is `ignored`, and nothing is stored.
+        """
+        feedback = mail_feedback(label, raw, user)._replace(automatic=automatic)
+        if only_correction and not self.engine.is_correction(feedback):
+            return "ignored"
+        return self.engine.label([feedback])[0]
 
     def clues(self, raw: bytes) -> list[Clue]:
         """The words and headers that weigh most on a mail's score."""

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,7 @@ _NOT_ALLOWED = b"SPAMD/1.1 77 EX_NOPERM\r\n"
 _SENDS_LENGTH = (1, 3)  # Exim speaks 1.2, and cannot parse a reply that has Content-length
 _END_OF_HEADERS = re.compile(rb"\r\n\r\n|\n\n")  # where spamc joins its own copy of the body
 _LABELS = {b"spam": True, b"ham": False}
+_KINDS = frozenset((b"local", b"automatic", b"correction"))  # of label; the last two are our own
 
 log = logging.getLogger(__name__)
 
@@ -123,28 +125,32 @@ class Spamd:
         if not self._is_trusted(peer):
             log.warning("Refused a label from %s, which is in no --teach-from network", peer[0])
             return _NOT_ALLOWED
-        setting, removing = (b"local" in request.words(name) for name in (b"set", b"remove"))
+        kinds = _KINDS.intersection(request.words(b"set"))
+        setting, removing = bool(kinds), b"local" in request.words(b"remove")
         if not setting and not removing:
             return _reply()  # "remote" means reporting to others, which we never do
         label = _LABELS.get(request.headers.get(b"message-class", b"").lower()) if setting else None
         if not raw or (setting and (removing or label is None)):
             raise ProtocolError("TELL needs a mail, and either Remove or Set with Message-class")
+        how = {"automatic": b"automatic" in kinds, "only_correction": b"correction" in kinds}
         try:
-            outcome = await self._teach(raw, label, request.user)
+            outcome = await self._teach(
+                partial(self.gateway.teach, raw, label, request.user, **how)
+            )
         except StreamlearnError as error:
             log.warning("Refused a label: %s", error)
             return _TRY_AGAIN
-        if outcome in ("duplicate", "overruled"):
+        if outcome in ("duplicate", "overruled", "ignored"):
             return _reply()
         return _reply(b"DidSet: local" if setting else b"DidRemove: local")
 
-    async def _teach(self, raw: bytes, label: bool | None, user: str | None) -> str:
+    async def _teach(self, teach: Callable[[], str]) -> str:
         if self._waiting_labels >= MAX_WAITING_LABELS:
             raise StreamlearnError(f"{MAX_WAITING_LABELS} others are waiting for the journal")
         self._waiting_labels += 1
         try:
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._teachers, self.gateway.teach, raw, label, user)
+            return await loop.run_in_executor(self._teachers, teach)
         finally:
             self._waiting_labels -= 1
 

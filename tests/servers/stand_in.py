@@ -31,8 +31,8 @@ class FixedGateway:
             delivery="7%s", verdict=verdict, points=points, reason=None, stamp=stamp
         )
 
-    def teach(self, raw, label, user):
-        self.taught.append((raw, label, user))
+    def teach(self, raw, label, user, **how):
+        self.taught.append((raw, label, user, *(name for name, is_so in how.items() if is_so)))
         return self.outcome
 
     def clues(self, raw):

@@ -75,11 +75,13 @@ def test_one_server_on_its_own_journal(start, stack, folder, spamd_socket, spamc
     missed, queue_id = deliver(postfix, account, scam)
     assert missed.folder == "INBOX"
     account.move(missed, "Junk")
+    dovecot.settle()
     assert deliver(postfix, account, scam)[0].folder == "Junk"
 
     lost, _ = deliver(postfix, account, wanted)
     assert lost.folder == "Junk"
     account.move(lost, "INBOX")
+    dovecot.settle()
     assert deliver(postfix, account, wanted)[0].folder == "INBOX"
 
     assert mistakes(server.counted(4, len(TRAINING) + 2)) == (1, 1)
@@ -128,12 +130,14 @@ def test_two_servers_share_one_model_through_kafka(start, stack, service, spamd_
     assert missed.folder == "INBOX"
     agreed(1, 0)
     account.move(missed, "Junk")
+    dovecot.settle()
     agreed(1, 1)
     assert deliver(postfix, account, scam, through=1)[0].folder == "Junk"
 
     lost, _ = deliver(postfix, account, wanted)
     assert lost.folder == "Junk"
     account.move(lost, "INBOX")
+    dovecot.settle()
     agreed(3, 2)
     rescued, _ = deliver(postfix, account, wanted, through=1)
     assert rescued.folder == "INBOX"

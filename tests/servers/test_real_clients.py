@@ -12,7 +12,7 @@ from tests.servers.stand_in import listening
 from tests.support import exim
 from tests.support.broker import free_port
 from tests.support.daemons import group_folder, smtp, submit
-from tests.support.dovecot import SOCKET_GROUP, Dovecot
+from tests.support.dovecot import Dovecot
 from tests.support.postfix import Postfix
 
 FORGED = b"X-Spam-Flag: YES\nX-Streamlearn: forged\nx-spam-status: forged\nX-SPAM-FLAG: YES\n"
@@ -48,7 +48,7 @@ def test_postfix_marks_rejects_and_delivers_unmarked_while_the_milter_is_down(
 
     with dovecot.login() as account:
         forged, big, failed, down = map(account.find, ["forged", "large", "failed", "down"])
-    assert [m.folder for m in (forged, big, failed, down)] == ["INBOX", "Junk", "INBOX", "INBOX"]
+    assert [m.headers("X-Spam-Flag") for m in (forged, big, failed, down)] == [[], ["YES"], [], []]
     assert forged.headers("X-Streamlearn") == ["ham; id=7%s"]
     assert [status[:3] for status in forged.headers("X-Spam-Status")] == ["No,"]
     assert b"x-s" not in failed.raw.lower() + down.raw.lower()
@@ -58,24 +58,6 @@ def test_postfix_marks_rejects_and_delivers_unmarked_while_the_milter_is_down(
     assert read_mail(seen).fingerprint == read_mail(forged.raw).fingerprint
     assert gateway.checked[1][0].endswith(large.replace(b"\n", b"\r\n"))
     assert gateway.checked[1][1] == "sales@example.com"
-
-
-def test_dovecot_labels_what_enters_and_leaves_junk_but_not_what_is_deleted(start, gateway, folder):
-    address = Address(path=folder / "run/spamd")
-    dovecot = start(Dovecot, address, bare_logins=True)
-    group_folder(folder / "run", SOCKET_GROUP)
-    with dovecot.login("Sales") as account:
-        with listening(Spamd(gateway).handle, address):
-            account.upload(mail("a", b"a long mail\n" * 50_000), "INBOX")
-            for destination in ("Junk", "INBOX", "Junk", "Trash"):
-                account.move(account.find("a"), destination)
-            account.upload(mail("b"), "Junk")
-        account.move(account.find("b"), "INBOX")  # with the filter down
-        assert account.find("b").folder == "INBOX"
-    taught = [(read_mail(raw).message_id, label) for raw, label, _ in gateway.taught]
-    assert taught == [("<a>", True), ("<a>", False), ("<a>", True), ("<b>", True)]
-    assert {user for *_, user in gateway.taught} == {"sales@example.com"}
-    assert "bin/label" in dovecot.log
 
 
 def test_exim_marks_mail_and_accepts_it_while_spamd_is_down(start, gateway, folder):

@@ -151,7 +151,7 @@ def test_a_stalled_journal_refuses_labels_and_holds_up_no_verdict(ask, gateway, 
     monkeypatch.setattr(spamd, "MAX_WAITING_LABELS", 1)
     waiting, give_up = threading.Event(), threading.Event()
 
-    def stall(*_):
+    def stall(*_, **how):
         waiting.set()
         give_up.wait(60)
         raise StreamlearnError("the disk is full")

@@ -35,6 +35,7 @@ def test_names_at_smtp_and_imap_agree_and_a_users_reports_hold_for_them_alone(
         mail, _ = deliver(number, sales, address)
         assert mail.folder == "INBOX"
         sales.move(mail, "Junk")
+        dovecot.settle()
     assert deliver(12, sales, "info@example.com")[0].folder == "Junk"
     junked, queue_id = deliver(13, sales, "Sales@Example.COM")
     assert junked.folder == "Junk"
