@@ -104,6 +104,10 @@ services:
   prometheus:
     <<: *service
     image: prom/prometheus:v3.5.0
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --storage.tsdb.retention.time=35d # the default 15 days would leave half of a month's view empty
     read_only: true
     volumes:
       - ./deploy/prometheus:/etc/prometheus:ro

@@ -68,7 +68,7 @@ def site(tmp_path_factory):
 @pytest.fixture
 def prometheus(tmp_path):
     """Gives a Prometheus to start with `with`: `prometheus(ports, rule_files)`."""
-    return partial(_or_skip, Prometheus, tmp_path / "prometheus")
+    return partial(Prometheus, tmp_path / "prometheus")
 
 
 def _lacks_corpora(report):

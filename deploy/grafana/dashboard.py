@@ -28,7 +28,9 @@ FILE = Path(__file__).with_name("dashboards") / "streamlearn.json"
 SOURCE = DataSourceRef(type_val="prometheus", uid="${datasource}")
 GRID_WIDTH = 24
 WINDOWS = ("5m", "15m", "1h", "6h", "1d")
-DEFAULT_WINDOW = "15m"
+# By default the window grows with the view. One shorter than the step would leave events unseen.
+AUTO = VariableOption(selected=True, text="auto", value="$__auto_interval_window")
+SHORTEST_AUTO_WINDOW, AUTO_WINDOWS_IN_VIEW = "15m", 100
 VERDICT_COLOURS = {"spam": "red", "ham": "green", "unsure": "yellow"}
 
 
@@ -70,11 +72,14 @@ def _variables() -> list:
         .query("label_values(streamlearn_regret, job)")
         .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
         .current(_option("streamlearn")),
-        dashboard.CustomVariable("window")
+        dashboard.IntervalVariable("window")
         .label("Recent means")
         .values(",".join(WINDOWS))
-        .options([_option(window, window == DEFAULT_WINDOW) for window in WINDOWS])
-        .current(_option(DEFAULT_WINDOW)),
+        .auto(True)
+        .min_interval(SHORTEST_AUTO_WINDOW)
+        .step_count(AUTO_WINDOWS_IN_VIEW)
+        .options([AUTO, *(_option(window, selected=False) for window in WINDOWS)])
+        .current(AUTO),
     ]
 
 

@@ -37,6 +37,17 @@ def rate(series: str) -> str:
     return f"rate({series}[$__rate_interval])"
 
 
+def extreme(which: str, expression: str) -> str:
+    """The "max" or "min" since the last point. On a month's view points are hours apart."""
+    return f"{which}_over_time(({expression})[$__rate_interval:])"
+
+
+def risen(name: str) -> str:
+    """Whether a count has risen since the last point, even if the service was stopped meanwhile."""
+    now, before = (f"{metric(name)}[1d]{offset}" for offset in ("", " offset $__interval"))
+    return f"(max(last_over_time({now})) - max(last_over_time({before}))) > 0"
+
+
 def recent_lead(name: str, by: str) -> str:
     """How many fewer mistakes than the filter a voter made, over the mail that both have seen.
 
@@ -242,8 +253,10 @@ ROWS = {
             "Kafka offsets not yet read: of all workers for mail and labels, of the slowest for "
             "the journal. It should return to about zero after a burst.",
             {
-                "{{topic}}": "sum by (topic) (" + metric("lag_offsets", 'topic!="journal"') + ")",
-                "journal": "max(" + metric("lag_offsets", 'topic="journal"') + ")",
+                "{{topic}}": extreme(
+                    "max", "sum by (topic) (" + metric("lag_offsets", 'topic!="journal"') + ")"
+                ),
+                "journal": extreme("max", "max(" + metric("lag_offsets", 'topic="journal"') + ")"),
             },
         ),
         Panel(
@@ -266,7 +279,10 @@ ROWS = {
             "Workers",
             "The two lines should be one. A worker that answers but is not ready is catching up "
             "or cannot reach Kafka.",
-            {"answering": 'sum(up{job="$job"})', "ready": f"sum({metric('ready')})"},
+            {
+                "answering": extreme("min", 'sum(up{job="$job"}) or vector(0)'),
+                "ready": extreme("min", f"sum({metric('ready')}) or vector(0)"),
+            },
         ),
         Panel(
             "Waiting labels",
@@ -289,7 +305,11 @@ ROWS = {
             "Snapshot age",
             "A saw tooth that drops at each snapshot interval. If it keeps climbing, a worker "
             "that loses its disk takes longer to return.",
-            {"age": f"time() - (max({metric('last_snapshot_timestamp_seconds')}) > 0)"},
+            {
+                "age": extreme(
+                    "max", f"time() - (max({metric('last_snapshot_timestamp_seconds')}) > 0)"
+                )
+            },
             "s",
         ),
     ],
@@ -297,6 +317,6 @@ ROWS = {
 
 # Drawn across every panel.
 EVENTS = {
-    "Rollback": f"max(changes({metric('rollbacks_total')}[1m])) > 0",
-    "New epoch": f"max(changes({metric('epoch')}[1m])) > 0",
+    "Rollback": risen("rollbacks_total"),
+    "New epoch": risen("epoch"),
 }

@@ -1,7 +1,10 @@
-# Each alert has an entry in docs/runbook.md and cases in tests/deploy/test_alerts.py.
+# Each alert has an entry in docs/runbook.md and cases in tests/deploy.
 #
 # Every worker exports the whole service's fold, so a fold metric is never summed over workers:
 # its change is taken on each worker, and then the largest.
+#
+# Prometheus 2 includes a sample at the very start of a range, and Prometheus 3 does not. So every
+# range is a second longer than a round time, and both see the same samples.
 groups:
   - name: streamlearn-workers
     rules:
@@ -31,7 +34,7 @@ groups:
 
       # An idle service still writes a tick to the journal every ten seconds.
       - alert: StreamlearnJournalStalled
-        expr: changes(streamlearn_journal_offset[5m]) < 1 and streamlearn_ready > 0
+        expr: changes(streamlearn_journal_offset[5m1s]) < 1 and streamlearn_ready > 0
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -57,7 +60,7 @@ groups:
       - alert: StreamlearnVerdictsSlow
         expr: >
           histogram_quantile(0.9,
-            sum by (job, le) (rate(streamlearn_verdict_latency_seconds_bucket[5m]))) > 30
+            sum by (job, le) (rate(streamlearn_verdict_latency_seconds_bucket[5m1s]))) > 30
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -68,7 +71,7 @@ groups:
       - alert: StreamlearnWorkersDisagree
         expr: >
           count by (job) (count_values by (job) ("digest", streamlearn_snapshot_digest > 0)) > 1
-          or sum by (job) (increase(streamlearn_reloads_total[1h])) > 0
+          or sum by (job) (increase(streamlearn_reloads_total[1h1s])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -86,10 +89,10 @@ groups:
   - name: streamlearn-learning
     rules:
       - record: job:streamlearn_ham_lost:delta10m
-        expr: max by (job) (delta(streamlearn_mistakes{kind="ham_lost"}[10m]))
+        expr: max by (job) (delta(streamlearn_mistakes{kind="ham_lost"}[10m1s]))
 
       - record: job:streamlearn_ham_lost:delta6h
-        expr: max by (job) (delta(streamlearn_mistakes{kind="ham_lost"}[6h]))
+        expr: max by (job) (delta(streamlearn_mistakes{kind="ham_lost"}[6h1s]))
 
       # The share alone would always be high where people report only mistakes, and the count alone
       # would rise with the traffic. A service with no history counts as having lost nothing.
@@ -98,16 +101,16 @@ groups:
         expr: >
           job:streamlearn_ham_lost:delta10m > 20
           and job:streamlearn_ham_lost:delta10m
-            > 0.02 * max by (job) (delta(streamlearn_labelled_emails{label="ham"}[10m]))
+            > 0.02 * max by (job) (delta(streamlearn_labelled_emails{label="ham"}[10m1s]))
           and job:streamlearn_ham_lost:delta10m
-            > 3 * (avg_over_time(job:streamlearn_ham_lost:delta10m[1d] offset 10m)
+            > 3 * (avg_over_time(job:streamlearn_ham_lost:delta10m[1d1s] offset 10m)
                    or 0 * job:streamlearn_ham_lost:delta10m)
           or job:streamlearn_ham_lost:delta6h > 5.5
-          and sum by (job) (max by (job, verdict) (rate(streamlearn_emails_total[10m]))) < 5
+          and sum by (job) (max by (job, verdict) (rate(streamlearn_emails_total[10m1s]))) < 5
           and job:streamlearn_ham_lost:delta6h
-            > 0.005 * (max by (job) (increase(streamlearn_emails_total{verdict="ham"}[6h])) > 0)
+            > 0.005 * (max by (job) (increase(streamlearn_emails_total{verdict="ham"}[6h1s])) > 0)
           and job:streamlearn_ham_lost:delta6h
-            > 3 * (avg_over_time(job:streamlearn_ham_lost:delta6h[7d] offset 6h)
+            > 3 * (avg_over_time(job:streamlearn_ham_lost:delta6h[7d1s] offset 6h)
                    or 0 * job:streamlearn_ham_lost:delta6h)
         labels: {severity: critical}
         annotations:
@@ -122,18 +125,18 @@ groups:
       # counts only while nearly all mail is labelled. Mail that was drawn by lot always counts.
       - record: job:streamlearn_regret_against:trusted_delta
         expr: >
-          delta(job:streamlearn_regret_against:max{sample="drawn"}[1d])
-          or delta(job:streamlearn_regret_against:max{sample="labelled"}[1h])
+          delta(job:streamlearn_regret_against:max{sample="drawn"}[1d1s])
+          or delta(job:streamlearn_regret_against:max{sample="labelled"}[1h1s])
           and on (job) (
-            sum by (job) (max by (job, label) (delta(streamlearn_labelled_emails[1h])))
-            > 0.9 * sum by (job) (max by (job, verdict) (increase(streamlearn_emails_total[1h]))))
+            sum by (job) (max by (job, label) (delta(streamlearn_labelled_emails[1h1s])))
+            > 0.9 * sum by (job) (max by (job, verdict) (increase(streamlearn_emails_total[1h1s]))))
 
       # The leader is no label of the alert, since a change of leader would restart the wait.
       - alert: StreamlearnRegretRising
         expr: >
           max by (job, sample) (job:streamlearn_regret_against:trusted_delta) > 35
-          > 0.5 * max by (job, sample) (delta(streamlearn_cost{sample="drawn"}[1d])
-                                        or delta(streamlearn_cost{sample="labelled"}[1h]))
+          > 0.5 * max by (job, sample) (delta(streamlearn_cost{sample="drawn"}[1d1s])
+                                        or delta(streamlearn_cost{sample="labelled"}[1h1s]))
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -144,33 +147,62 @@ groups:
           runbook: docs/runbook.md#streamlearnregretrising
 
       - record: job:streamlearn_drifts:rate5m
-        expr: max by (job) (rate(streamlearn_drifts_total[5m]))
+        expr: max by (job) (rate(streamlearn_drifts_total[5m1s]))
 
       # Real mail comes in bursts and shifts all day, so only a change of pace is news.
       - alert: StreamlearnDrift
         expr: >
-          avg_over_time(job:streamlearn_drifts:rate5m[30m])
-          > 3 * avg_over_time(job:streamlearn_drifts:rate5m[1d])
+          avg_over_time(job:streamlearn_drifts:rate5m[30m1s])
+          > 3 * avg_over_time(job:streamlearn_drifts:rate5m[1d1s])
         labels: {severity: info}
         annotations:
           summary: The scores have shifted more often than they usually do.
           runbook: docs/runbook.md#streamlearndrift
 
+      - record: job:streamlearn_labels:sum
+        expr: sum by (job) (max by (job, outcome) (streamlearn_labels_total))
+
+      # Whether an hour had labels, and not how many: one person can move a whole folder at once.
+      - record: job:streamlearn_labels:any1h
+        expr: clamp_max(changes(job:streamlearn_labels:sum[1h1s]), 1)
+
+      - record: job:streamlearn_emails:sum
+        expr: sum by (job) (max by (job, verdict) (streamlearn_emails_total))
+
+      - record: job:streamlearn_ham:increase6h
+        expr: max by (job) (increase(streamlearn_emails_total{verdict="ham"}[6h1s]))
+
+      # People label nothing at night, at weekends or on holidays, while spam goes on. So six hours
+      # without a label count only where labels were due. In order: the same hours of last week had
+      # them, with at most twice the ham; they came all day and night; five days have passed, which
+      # is longer than Easter. Once it fires, only a label ends it.
       - alert: StreamlearnNoLabels
         expr: >
-          sum by (job) (max by (job, outcome) (increase(streamlearn_labels_total[6h]))) < 1
-          and sum by (job) (max by (job, verdict) (increase(streamlearn_emails_total[6h]))) > 100
-        for: 1h
+          changes(job:streamlearn_labels:sum[6h1s]) < 1
+          and on (job) (
+            avg_over_time(job:streamlearn_labels:any1h[6h1s] offset 7d) > 0.8
+            and job:streamlearn_labels:any1h offset 7d6h
+            and job:streamlearn_ham:increase6h > 0.5 * job:streamlearn_ham:increase6h offset 7d
+            or min_over_time(job:streamlearn_labels:any1h[1d1s] offset 7h) > 0
+            and job:streamlearn_labels:any1h offset 31h
+            and increase(job:streamlearn_emails:sum[6h1s]) > 100
+            or job:streamlearn_labels:sum == job:streamlearn_labels:sum offset 5d
+            and (job:streamlearn_emails:sum - job:streamlearn_emails:sum offset 5d) > 100
+            and (job:streamlearn_labels:sum < 1
+                 or (job:streamlearn_emails:sum - job:streamlearn_emails:sum offset 5d)
+                    * job:streamlearn_labels:sum / job:streamlearn_emails:sum > 10)
+            or max_over_time(ALERTS{alertname="StreamlearnNoLabels", alertstate="firing"}[1h1s]))
+        for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Mail is arriving, but no labels are.
+          summary: Mail is arriving, but labels have stopped.
           runbook: docs/runbook.md#streamlearnnolabels
 
       - alert: StreamlearnLabelsNotMatching
         expr: >
           sum by (job) (max by (job, outcome) (
-            increase(streamlearn_labels_total{outcome=~"unmatched|ambiguous|invalid"}[1h])))
-          > 10 + 0.2 * sum by (job) (max by (job, outcome) (increase(streamlearn_labels_total[1h])))
+            increase(streamlearn_labels_total{outcome=~"unmatched|ambiguous|invalid"}[1h1s])))
+          > 10 + 0.2 * sum by (job) (max by (job, outcome) (increase(streamlearn_labels_total[1h1s])))
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -211,7 +243,7 @@ groups:
       - alert: StreamlearnRecordsLost
         expr: >
           max by (job, topic) (streamlearn_gap_offsets_total)
-          > (max by (job, topic) (max_over_time(streamlearn_gap_offsets_total[15d:5m] offset 1h))
+          > (max by (job, topic) (max_over_time(streamlearn_gap_offsets_total[15d1s:5m] offset 1h))
              or 0 * max by (job, topic) (streamlearn_gap_offsets_total))
         labels: {severity: critical}
         annotations:

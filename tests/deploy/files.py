@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -10,6 +9,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+
+from tests.support.prometheus import program
 
 ROOT = Path(__file__).parents[2]
 RULE_FILE = ROOT / "deploy/prometheus/alerts.yml"
@@ -41,16 +42,18 @@ def tool(name, package):
 
 
 def promtool(*arguments):
-    command = [tool("promtool", "Debian: prometheus"), *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
+    """Prometheus 2 and 3 must both agree."""
+    for major in 2, 3:
+        command = [program("promtool", major), *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, f"Prometheus {major}: {done.stdout}{done.stderr}"
 
 
 def compose_config(**variables):
     """Compose's own reading of the file, with every profile and none of the user's settings."""
-    program = tool("docker-compose", "Compose 2 or later; conda-forge: docker-compose")
+    compose = tool("docker-compose", "Compose 2 or later; conda-forge: docker-compose")
     options = ["--file", ROOT / "docker-compose.yml", "--env-file", os.devnull, "--profile", "*"]
-    command = [program, *options, "config", "--format", "json"]
+    command = [compose, *options, "config", "--format", "json"]
     return subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
 
 
@@ -60,9 +63,10 @@ def compose_services():
     return json.loads(done.stdout)["services"]
 
 
-def filled_in(query, job="streamlearn", window="15m"):
-    """With the variables as Grafana would set them."""
-    return re.sub(r"\$(window|__rate_interval)", window, query).replace("$job", job)
+def filled_in(query, job="streamlearn", window="15m", step=885):
+    """With the variables as Grafana would set them, for a step in seconds and 15 s scrapes."""
+    query = query.replace("$__rate_interval", f"{max(step + 15, 60)}s").replace("$job", job)
+    return query.replace("$__interval", f"{step}s").replace("$window", window)
 
 
 def panel_queries(**variables):

@@ -121,7 +121,7 @@ def input_series(workers, minutes, job="streamlearn"):
             }
 
 
-def expect(folder, series, results):
+def expect(folder, series, results, **options):
     """`results` gives, for (query, minute), the labels of the samples; each has the value 1."""
     checks = [
         {
@@ -131,11 +131,13 @@ def expect(folder, series, results):
         }
         for (query, minute), samples in results.items()
     ]
-    run_checks(folder, series, promql_expr_test=checks)
+    run_checks(folder, series, promql_expr_test=checks, **options)
 
 
-def run_checks(folder, series, **checks):
-    test = {"interval": "1m", "input_series": list(series), **checks}
+def run_checks(folder, series, rule_files=(RULE_FILE,), interval="1m", **checks):
+    """`interval` is the time between samples, and between evaluations."""
+    test = {"interval": interval, "input_series": list(series), **checks}
+    settings = {"rule_files": list(map(str, rule_files)), "evaluation_interval": interval}
     file = folder / "cases.yml"
-    file.write_text(json.dumps({"rule_files": [str(RULE_FILE)], "tests": [test]}))
+    file.write_text(json.dumps(settings | {"tests": [test]}))
     promtool("test", "rules", file)

@@ -106,7 +106,6 @@ FIRING = {
         two_workers({DRAWN_COST: becoming(20, 0, 60), regret(sample="drawn"): becoming(20, 0, 50)}),
     ),
     "a shift after calm hours": ("Drift", 121, two_workers({"drifts_total": becoming(121, 3, 4)})),
-    "labels stop": ("NoLabels", 61, two_workers(NO_LABELS)),
     "labels carry the wrong id": (
         "LabelsNotMatching",
         11,
@@ -202,11 +201,6 @@ QUIET = {
         130,
         [restarted(worker({"drifts_total": steady(2, 500)}), 100, 101, 102)],
     ),
-    "a trickle of labels": (
-        "NoLabels",
-        100,
-        two_workers({**NO_LABELS, JOINED: lambda minute: minute // 45}),
-    ),
     "a tenth of the labels are too late": (
         "LabelsNotMatching",
         30,
@@ -271,7 +265,8 @@ def test_the_regret_alert_names_the_leader_and_what_to_do(tmp_path):
 
 @pytest.mark.parametrize("cases", [FIRING, QUIET], ids=["firing", "quiet"])
 def test_every_alert_has_cases(cases):
-    assert {f"Streamlearn{name}" for name, _, _ in cases.values()} == set(ALERTS)
+    covered = {name for name, _, _ in cases.values()} | {"NoLabels"}  # in test_no_labels.py
+    assert {f"Streamlearn{name}" for name in covered} == set(ALERTS)
 
 
 def test_every_alert_links_to_its_runbook_entry():

@@ -15,10 +15,9 @@ from tests.deploy.files import (
     RULES,
     filled_in,
     panel_queries,
-    tool,
 )
 from tests.support.broker import wait_until
-from tests.support.prometheus import Prometheus
+from tests.support.prometheus import Prometheus, program
 from tests.support.service import COMMAND, Service
 from tests.support.terminal import Terminal
 
@@ -30,13 +29,14 @@ QUERIES = panel_queries()
 # The panels and lines that show what differs from one worker to the next.
 PER_WORKER = {"Lag", "Verdict latency", "Workers", "Snapshot age", "reconnects", "reloads"}
 FOLD_QUERIES = {key: query for key, query in QUERIES.items() if PER_WORKER.isdisjoint(key)}
-EVENTS = [filled_in(event["expr"]) for event in DASHBOARD["annotations"]["list"]]
+EVENTS = [filled_in(event["expr"], step=2) for event in DASHBOARD["annotations"]["list"]]
 EVERY_QUERY = [*QUERIES.values(), *EVENTS, *(rule["expr"] for rule in RULES)]
 
 
 def without_thresholds(expression):
     """With `bool` a comparison drops no series, so only a wrong name or label leaves nothing."""
-    return re.sub(r"(?<=\s)([<>]=?|[=!]=)(?=\s)", r"\1 bool", expression)
+    recent = re.sub(r" offset \w+", "", expression)  # this Prometheus is only seconds old
+    return re.sub(r"(?<=\s)([<>]=?|[=!]=)(?=\s)", r"\1 bool", recent)
 
 
 def values(server, query):
@@ -51,7 +51,7 @@ def value(server, query):
 @pytest.fixture(scope="module")
 def live(broker, tmp_path_factory):
     """Two workers that have served all mail; a Prometheus that scrapes both, and one the first."""
-    tool("prometheus", "Debian: prometheus")
+    program("prometheus")
     folder = tmp_path_factory.mktemp("live")
     with Service(broker.address, folder) as service:
         workers = [service.worker(*OPTIONS), service.worker(*OPTIONS)]

@@ -4,6 +4,7 @@ import subprocess
 from itertools import pairwise
 
 from tests.support.broker import wait_until
+from tests.support.prometheus import program
 from tests.support.recount import assert_equals_recount
 from tests.support.service import total
 from tests.support.traffic import generated
@@ -46,7 +47,7 @@ def test_replayed_corpus_is_scored_learned_and_scraped(service, corpus, promethe
     assert sum(a > b for a, b in pairwise(positions)) > MAILS / 10
 
     text = worker.get("/metrics")[1]
-    subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+    subprocess.run([program("promtool"), "check", "metrics"], input=text, text=True, check=True)
 
 
 def test_replay_can_label_just_the_mistakes_that_the_service_makes(service):
