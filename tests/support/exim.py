@@ -15,9 +15,8 @@ log_file_path = {folder}/spool/%slog
 local_interfaces = 127.0.0.1
 daemon_smtp_ports = {port}
 queue_only
-keep_environment =
 tls_advertise_hosts =
-acl_smtp_rcpt = accept control = dkim_disable_verify
+acl_smtp_rcpt = accept {no_dkim}
 acl_smtp_data = data
 {main}
 begin acl
@@ -28,11 +27,12 @@ accept
 
 
 class Exim(Daemon):
-    """Asks the socket `spamd` for verdicts."""
+    """Asks the socket `spamd` for verdicts. It checks signatures only if it has a `dns`."""
 
-    def __init__(self, folder, spamd):
+    def __init__(self, folder, spamd, dns=None):
         self._program = installed(CACHE / "exim/usr/sbin/exim4", "Exim into .cache/exim")
         super().__init__(folder, free_port())
+        self._dns = dns
         self._spamd, self._config = spamd, self.folder / "exim.conf"
 
     def prepare(self):
@@ -40,9 +40,18 @@ class Exim(Daemon):
         shutil.chown(self.folder / "spool", USER, USER)
         main = deployed("exim/main.conf", {DEPLOYED_SPAMD: self._spamd})
         acl = deployed("exim/data-acl.conf", {})
-        site = SITE.format(domain=DOMAIN, folder=self.folder, port=self.port, main=main, acl=acl)
-        self._config.write_text(site)
-        return [self._program, "-C", self._config, "-bdf"]
+        variables, no_dkim = [], "control = dkim_disable_verify"
+        if self._dns:
+            variables, no_dkim = [f"{k}={v}" for k, v in self._dns.environment.items()], ""
+            main += "keep_environment = RESOLV_WRAPPER_CONF\n"
+            for stage in "mail", "dkim":
+                (self.folder / stage).write_text(deployed(f"exim/{stage}-acl.conf", {}))
+                main += f"acl_smtp_{stage} = {self.folder / stage}\n"
+        else:
+            main += "keep_environment =\n"
+        site = {"domain": DOMAIN, "folder": self.folder, "port": self.port, "no_dkim": no_dkim}
+        self._config.write_text(SITE.format(**site, main=main, acl=acl))
+        return ["env", *variables, self._program, "-C", self._config, "-bdf"]
 
     def receive(self, raw, *recipients):
         """Send it a mail, and give that mail as it would be delivered."""

@@ -1,5 +1,6 @@
 """A real Postfix with the settings of deploy/postfix. It has no way to send mail on."""
 
+import email
 import re
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from tests.support.daemons import (
     Daemon,
     deployed,
     installed,
+    on_the_wire,
     smtp,
     submit,
     write_settled,
@@ -33,6 +35,7 @@ discard  unix       - - n -   - discard
 lmtp     unix       - - n -   2 lmtp
 postlog  unix-dgram n - n -   1 postlogd
 """
+HOLD = {"smtpd_data_restrictions": "check_client_access static:HOLD"}  # mail stays in the queue
 
 
 def recipe(name, replacements):
@@ -76,6 +79,7 @@ class Postfix(Daemon):
             "lmtp_dns_support_level": "disabled",
             "default_process_limit": 300,
             "in_flow_delay": 0,
+            "smtpd_authorized_xclient_hosts": "127.0.0.1",
             **settings,
         }
 
@@ -102,3 +106,21 @@ class Postfix(Daemon):
             code, text = submit(client, raw, *recipients)
         assert code == 250, text
         return text.split()[-1]
+
+    def receive(self, raw, through=0, sender="news@example.net"):
+        """Send a mail as if from another site, and give it as it would be delivered.
+
+        It needs `HOLD` among the settings. None means that a milter refused the mail.
+        """
+        with smtp(self.ports[through]) as client:
+            client.ehlo()
+            # Verifiers pass over local mail. The address is only named, and never contacted.
+            assert client.docmd("XCLIENT", "ADDR=192.0.2.1 NAME=mx.example.net")[0] == 220
+            client.ehlo()
+            assert client.docmd("MAIL", f"FROM:<{sender}>")[0] == 250
+            assert client.rcpt(f"sales@{DOMAIN}")[0] == 250
+            code, text = client.data(on_the_wire(raw))
+        if code != 250:
+            return None
+        show = ["/usr/sbin/postcat", "-c", self.folder / "etc", "-bhq", text.split()[-1]]
+        return email.message_from_bytes(subprocess.check_output(show))
