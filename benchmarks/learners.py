@@ -1,6 +1,6 @@
 """What features, added experts and other learners do to accuracy and speed.
 
-python -m benchmarks.learners features|experts|speed|service
+python -m benchmarks.learners features|experts|speed|service|certified
 """
 
 import random
@@ -22,8 +22,9 @@ from streamlearn.engine.records import Feedback, read_email
 from streamlearn.engine.settings import SettingsChange
 from streamlearn.evaluation.feedback import LabelQueue, Regime
 from streamlearn.filter.named_learners import NAMED
-from streamlearn.linear import Winnow
+from streamlearn.linear import Perceptron, Winnow
 from streamlearn.mail import read_mail
+from streamlearn.mail.features import feature_vector
 
 RULES = {
     "a boolean": lambda given: not given["verified"],
@@ -40,6 +41,20 @@ REGIMES = {
     "missed spam": Regime(delay=100, only_mistakes=True, only_delivered=True),
 }
 TRAINING = 1000
+
+
+def certified():
+    """Mistakes beside the certified bound, and what certifying costs."""
+    for corpus in "spamassassin", "enron1":
+        stream = [(feature_vector(raw), y) for raw, y in WORKLOADS[corpus]()]
+        for kind in Perceptron, Winnow:
+            took = []
+            for model in kind(), kind(), kind(certify=True):  # the first loads the kernels
+                start = time.process_time()
+                for x, y in stream:
+                    model.learn_one(x, y)
+                took.append(f"{(time.process_time() - start) / len(stream) * 1e6:.0f} µs")
+            print(corpus, kind.__name__, model.updates, model.guarantee(), *took[1:])
 
 
 def own_winnow():
@@ -152,4 +167,4 @@ def service():
 
 
 if __name__ == "__main__":
-    {one.__name__: one for one in (features, experts, speed, service)}[sys.argv[1]]()
+    {one.__name__: one for one in (features, experts, speed, service, certified)}[sys.argv[1]]()

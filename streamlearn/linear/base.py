@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.errors import require
+from streamlearn.guarantee import Measure
 from streamlearn.learner import MiniBatchClassifier, binary, sample_weight
+from streamlearn.linear.certificate import Certificate, Stretch
 from streamlearn.linear.dicts import dot_dict
 from streamlearn.linear.kernels import Floats, Indices, dot, sigmoid
 from streamlearn.linear.sparse import FeatureIndex, SparseVector
@@ -64,8 +66,7 @@ class LinearClassifier(MiniBatchClassifier):
         require(numbers.shape == (len(own),) and (numbers >= 0).all(), "its counts are wrong")
         self._index, self._table = FeatureIndex(index.copy()), table.copy()
         for (name, value), number in zip(own.items(), numbers.tolist(), strict=True):
-            is_count = isinstance(value, int) or name == "updates"
-            require(not is_count or number < 2**63, "its counts are wrong")
+            require(isinstance(value, float) or number < 2**63, "its counts are wrong")
             setattr(self, name, type(value)(number))
 
     def margin_one(self, x: Mapping[Any, Any]) -> float:
@@ -111,6 +112,40 @@ class LinearClassifier(MiniBatchClassifier):
     @property
     def _weights(self) -> Floats:
         return self._table[:, 0]
+
+
+class MistakeDriven(LinearClassifier):
+    """A linear classifier that learns only from its mistakes, and can certify a bound on them."""
+
+    bounded = Measure.MISTAKES
+    certify = False
+    _certificate: Certificate | None = None
+
+    def __init__(self, certify: bool) -> None:
+        super().__init__()
+        self.certify = certify
+        self.updates = 0.0
+        self._certificate = Certificate() if certify else None
+
+    @abc.abstractmethod
+    def _theorem(self, stretch: Stretch, reach: float) -> float:
+        """The most mistakes in a stretch, by the comparator that goes `reach` times as far."""
+
+    def dump(self, size: int) -> dict[str, NDArray[Any]]:
+        """All that was learned from sparse vectors of this size. Not all the arrays are copies."""
+        return super().dump(size) | (self._certificate.dump() if self._certificate else {})
+
+    def load(self, arrays: Mapping[str, NDArray[Any]], size: int) -> None:
+        """Copy in what `dump` gave. Updates that were not certified count as they stand."""
+        super().load(arrays, size)
+        require(self.updates < math.inf, "its counts are wrong")
+        if self._certificate:
+            self._certificate = Certificate(self.updates)
+            if "bound" in arrays:
+                self._certificate.load(arrays)
+
+    def _certified(self) -> float:
+        return self._certificate.bound(self._theorem) if self._certificate else math.inf
 
 
 def squared_length(values: Floats) -> float:
