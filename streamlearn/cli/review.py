@@ -26,10 +26,11 @@ HEADER_LINES, OTHER_LINES = 2, 15  # for each header, and for all but the body
 
 
 class Item(NamedTuple):
-    """A mail to review, and whether it was drawn by lot."""
+    """A mail to review, whether it was drawn by lot, and when it was served."""
 
     mail: "StoredMail"
     drawn: bool
+    date: float
 
 
 def _queue(service: Service, journal: "Journal", only: str | None, limit: int) -> list[Item]:
@@ -43,8 +44,11 @@ def _queue(service: Service, journal: "Journal", only: str | None, limit: int) -
         drawn = [] if only == "unsure" else list(islice(drawn_mail(fold), limit))
         places = {(mail.block_id, mail.slot) for mail in drawn}
         unsure = () if only == "drawn" else unsure_mail(fold)
-        others = (Item(mail, False) for mail in unsure if (mail.block_id, mail.slot) not in places)
-        return list(islice(chain((Item(mail, True) for mail in drawn), others), limit))
+        others = (mail for mail in unsure if (mail.block_id, mail.slot) not in places)
+        return [
+            Item(mail, number < len(drawn), fold.ledger.clock.date_of(mail.time) / 1000)
+            for number, mail in enumerate(islice(chain(drawn, others), limit))
+        ]
 
 
 def _lines(mail: "StoredMail", whole: bool) -> Iterator[str]:
@@ -110,14 +114,14 @@ def review(service: Service, only: str | None, limit: int) -> None:
         return
     while position < len(items):
         item = items[position]
-        kind, served = "drawn by lot" if item.drawn else "unsure", utc(item.mail.time / 1000)
+        kind, served = "drawn by lot" if item.drawn else "unsure", utc(item.date)
         key = _ask(item, f"{position + 1} of {len(items)}, {kind}, served {served}")
         if key == "q":
             break
         if key == "b":
             position = max(position - 1, 0)
             continue
-        if entries := answer_entries(*item, ANSWERS[key], answers.get(position)):
+        if entries := answer_entries(item.mail, item.drawn, ANSWERS[key], answers.get(position)):
             journal.append(entries)
         answers[position] = ANSWERS[key]
         position += 1

@@ -64,7 +64,7 @@ def rollback(
     with rebuilt(service.journal(), request) as rebuild:
         start = "the journal's beginning"
         if rebuild.snapshot:
-            start = f"the snapshot of {utc(rebuild.snapshot.extent.time / 1000)}"
+            start = f"the snapshot of {utc(rebuild.date_of(rebuild.snapshot))}"
         counts = rebuild.counts
         click.echo(f"The model returns to {utc(before)}, rebuilt from {start}.")
         click.echo(

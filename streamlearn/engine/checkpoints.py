@@ -7,13 +7,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-import msgspec
-
 from streamlearn.engine.formats import entries, release
-from streamlearn.engine.formats.snapshot import frames
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.ledger import Ledger, read_ledger
-from streamlearn.engine.snapshots import DamagedSnapshot
+from streamlearn.engine.snapshots import DamagedSnapshot, ledger_in
 from streamlearn.engine.state_folder import (
     JOURNAL_ID_FILE,
     ask_for_checkpoint,
@@ -76,9 +73,7 @@ def saved_ledger(journal: Journal, folder: Path | None) -> Ledger:
     for manifest in journal.snapshots.newest_first():
         with suppress(DamagedSnapshot), tempfile.TemporaryFile() as file:
             file.writelines(journal.snapshots.read(manifest.tables))
-            file.seek(0)
-            _, state = next(frames(file))
-            return msgspec.json.decode(dict(map(tuple, state))["ledger"], type=Ledger)
+            return ledger_in(file)
     if journal.bounds()[0] > 0:
         raise StreamlearnError(
             "every snapshot is damaged and the journal no longer reaches back to its start: give "

@@ -124,7 +124,7 @@ class Engine:
                 self._fold_through(self.journal.append([Configure.of(change)]))
                 self._upgrade_if_older()  # an older worker may have begun the journal meanwhile
             times = [manifest.extent.time for manifest in self.journal.snapshots.newest_first()]
-            self.snapshotter.last_snapshot = max(times, default=0)
+            self.snapshotter.saved_at = max(times, default=0)
 
     def score(self, emails: Sequence[Email]) -> list[Verdict]:
         """Give each mail its verdict from the model in memory. The receipts are written later."""

@@ -95,14 +95,14 @@ class Fold:
         self._lessons = Lessons(self.join, self.model, self._regret)
         self._silence = Silence(self.ledger, self.join)
 
-    def apply(self, offset: int, time: int, entries: Sequence[Entry], silence: bool = True) -> None:
-        """Fold one journal record, which was appended at `time`.
+    def apply(self, offset: int, stamp: int, entries: Sequence[Entry], silence: bool = True) -> None:
+        """Fold one journal record, which was appended when the wall clock showed `stamp`.
 
         Without `silence`, the silent lessons that fall due with it are left out.
         """
-        ledger, lessons = self.ledger, self._lessons
-        self._silence.advance(offset, time)
-        ledger.advance(offset, time)
+        ledger, lessons, earlier = self.ledger, self._lessons, self.ledger.time
+        ledger.advance(offset, stamp)
+        self._silence.advance(earlier)
         self._regret.freeze_if_due()
         for index, entry in enumerate(entries):
             if isinstance(entry, Label):

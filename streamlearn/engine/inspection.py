@@ -81,8 +81,9 @@ def _case(fold: Fold, mail: StoredMail) -> Case:
     assert served
     label = stored.current.value if stored else None
     wish = fold.model.users.wish(excerpt, mail.summary.user) if mail.summary.user else None
+    date_of, history = fold.ledger.clock.date_of, stored.current.history if stored else ()
     return Case(
-        time=mail.time / 1000,
+        time=date_of(mail.time) / 1000,
         sender=excerpt.header(b"from").decode(),
         subject=excerpt.header(b"subject").decode(),
         user=mail.summary.user,
@@ -93,6 +94,6 @@ def _case(fold: Fold, mail: StoredMail) -> Case:
         preference=wish[1] if wish else None,
         clues=fold.model.explain(excerpt),
         label=None if label is None else LABEL_NAMES[label],
-        labels=list(stored.current.history) if stored else [],
+        labels=[msgspec.structs.replace(note, time=date_of(note.time)) for note in history],
         stands_in_for=fold.ledger.settings.own_learner,
     )

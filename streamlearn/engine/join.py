@@ -120,7 +120,7 @@ class Join:
             return None
         # Training mail comes with its label, so it has no delay. Ledgers of format 1 count it.
         if stored is None and (served or (ledger.epoch and ledger.release.format == 1)):
-            ledger.label_delays.observe((ledger.time - mail.time) / 1000)
+            ledger.label_delays.observe(ledger.clock.age_of(mail.time) / 1000)
         (value, automatic, user, alias), turn = vote, sum(ledger.labels.values())
         note = LabelNote(ledger.time, value, automatic, user, outcome, ledger.offset, turn, alias)
         history = (*old.history, note)[-MAX_HISTORY:]
@@ -136,7 +136,7 @@ class Join:
     def overdue(self) -> list[OldBlock]:
         """The oldest mail that has waited too long or does not fit, a share at a time."""
         settings = self._ledger.settings
-        window_start = self._ledger.time - int(settings.label_window * 1000)
+        window_start = self._ledger.clock.ago(int(settings.label_window * 1000))
         return self.mails.overdue(window_start, settings.store_cap, EXPIRED_AT_ONCE)
 
     def expire(self, overdue: list[OldBlock]) -> None:

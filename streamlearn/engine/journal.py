@@ -11,10 +11,10 @@ from streamlearn.engine.snapshots import SnapshotStore
 
 
 class JournalRecord(NamedTuple):
-    """Entries that were appended together, and when. Times are milliseconds since 1970."""
+    """Entries that were appended together, and the wall clock then, in milliseconds since 1970."""
 
     offset: int
-    time: int
+    stamp: int
     entries: list[Entry]
 
     @classmethod

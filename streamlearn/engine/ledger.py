@@ -6,13 +6,14 @@ import sqlite3
 import msgspec
 from msgspec import field
 
+from streamlearn.engine.clock import LONGEST_STEP_MS, JournalClock
 from streamlearn.engine.formats.entries import Backlog, Block, Origin, Rule, RuleChange
 from streamlearn.engine.formats.release import FIRST, Release
 from streamlearn.engine.histogram import Histogram
 from streamlearn.engine.regret.counts import RegretCounts
 from streamlearn.engine.regret.tally import Voters
 from streamlearn.engine.settings import DAY, HOUR, Settings
-from streamlearn.engine.silence_clock import LONGEST_STEP_MS, SilenceState
+from streamlearn.engine.silence_clock import SilenceState
 from streamlearn.engine.store.database import read_state
 from streamlearn.filter import Served
 from streamlearn.filter.say import Says
@@ -74,7 +75,8 @@ class Ledger(msgspec.Struct):
     """The fold's counts, and where it stands. Times are the journal's, in milliseconds."""
 
     offset: int = 0  # of the journal record in hand, or else the next one
-    time: int = 0
+    time: int = 0  # as `clock` has it
+    clock: JournalClock = field(default_factory=JournalClock)
     running_time: int = 0  # the clock of labels that wait for their mail
     mail_backlog_until: int = 0
     last_lesson: int = 0
@@ -108,6 +110,10 @@ class Ledger(msgspec.Struct):
         default_factory=lambda: Histogram.over(1, 10, 60, 600, HOUR, 6 * HOUR, DAY, 7 * DAY)
     )
 
+    def __post_init__(self) -> None:
+        if not self.clock.time:  # as in formats 1 and 2
+            self.clock = JournalClock.at(self.time)
+
     def account_at(self, epoch: int) -> int:
         """The index of the account of the mail that an epoch served."""
         return max(i for i, account in enumerate(self.accounts) if account.first_epoch <= epoch)
@@ -117,22 +123,28 @@ class Ledger(msgspec.Struct):
         account = self.accounts[self.account_at(epoch)]
         return Voters(account.experts, account.shadows)
 
-    def advance(self, offset: int, time: int) -> None:
-        """Move to a journal record. The clock never runs backwards, though a broker's may."""
-        if time > self.mail_backlog_until:
-            self.running_time += min(max(time - self.time, 0), LONGEST_STEP_MS)
-        self.offset, self.time = offset, max(time, self.time)
+    def advance(self, offset: int, stamp: int) -> None:
+        """Move to a journal record, which the wall clock has stamped."""
+        if self.release.format < 3:  # its engines believed every stamp, and all folds must agree
+            self.clock = JournalClock.at(max(stamp, self.time))
+        else:
+            self.clock.advance(offset, stamp)
+            self.clock.forget_before(int(self.settings.journal_retention * 1000))
+        if self.clock.time > self.mail_backlog_until:
+            self.running_time += min(self.clock.time - self.time, LONGEST_STEP_MS)
+        self.offset, self.time = offset, self.clock.time
 
     def note_backlog(self, backlog: Backlog) -> None:
         """Stop the labels' wait while a worker lags on mail, and silence while on feedback."""
-        if backlog.emails is not None and backlog.emails < self.time - LONGEST_STEP_MS:
+        lately = self.clock.stamp - LONGEST_STEP_MS
+        if backlog.emails is not None and backlog.emails < lately:
             self.mail_backlog_until = self.time + LONGEST_STEP_MS
-        if backlog.feedback is not None:
-            self.silence.clock.note_unread_feedback(backlog.feedback, self.time)
+        if backlog.feedback is not None and backlog.feedback < lately:
+            self.silence.clock.note_unread_feedback(self.time)
 
     def accept(self, origin: Origin) -> bool:
         """Note a writer's record, and say whether it is new and not a repeat."""
-        gone = self.time - self.settings.journal_retention * 1000
+        gone = self.clock.ago(int(self.settings.journal_retention * 1000))
         if origin.writer not in self.writers:
             self.writers = {name: last for name, last in self.writers.items() if last[1] >= gone}
         elif origin.sequence <= self.writers[origin.writer][0]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from streamlearn.engine.clock import JournalClock
 from streamlearn.engine.formats.entries import Tick
 from streamlearn.engine.formats.release import FIRST, Release
 from streamlearn.engine.histogram import Histogram
@@ -58,6 +59,7 @@ class Report(msgspec.Struct, kw_only=True):
     release: Release = FIRST
     learner: LearnerFigures | None = None  # None while the built-in filter is the live model
     regrets: RegretReport | None = None  # None in the ticks of format 1
+    clock: JournalClock | None = None  # None in the ticks of formats 1 and 2
 
     def as_tick(self) -> Tick:
         """The entry that carries it, without what `status` does not show."""
@@ -77,12 +79,12 @@ def report_of(fold: "Fold") -> Report:
     says = {name: ledger.says.say(name) for name in ledger.says.records}
     return Report(
         journal_offset=ledger.offset,
-        time=ledger.time / 1000,
+        time=ledger.clock.stamp / 1000,
         epoch=ledger.epoch,
         settings=ledger.settings,
         model_digest=live.digest,
         untrained=model.untrained,
-        last_lesson=ledger.last_lesson / 1000,
+        last_lesson=ledger.last_lesson and ledger.clock.date_of(ledger.last_lesson) / 1000,
         verdicts=dict(ledger.verdicts),
         invalid_emails=ledger.invalid_emails,
         unparsed_emails=ledger.unparsed_emails,
@@ -117,6 +119,7 @@ def report_of(fold: "Fold") -> Report:
         release=ledger.release,
         learner=model.learner_figures,
         regrets=regrets,
+        clock=ledger.clock.brief(),
     )
 
 

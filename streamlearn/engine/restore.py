@@ -10,8 +10,7 @@ from typing import IO
 from streamlearn.engine.formats.entries import Block
 from streamlearn.engine.formats.snapshot import Extent, Manifest, block_id, load_parts
 from streamlearn.engine.journal import Journal
-from streamlearn.engine.ledger import read_ledger
-from streamlearn.engine.snapshots import DamagedSnapshot
+from streamlearn.engine.snapshots import DamagedSnapshot, ledger_in
 from streamlearn.engine.store.database import ROWS_PER_COMMIT, clear
 from streamlearn.engine.store.labels import LabelStore
 from streamlearn.engine.store.mails import MailStore
@@ -62,19 +61,21 @@ def _load(
     if first > extent.first_offset < extent.offset:
         log.warning("some mail that was waiting has passed out of the journal's retention")
     clear(db)
-    mails, clock, committed = MailStore(db), 0, db.total_changes
-    for offset, time, entries in journal.read(max(first, extent.first_offset), extent.offset):
+    ledger, mails, committed = ledger_in(files[0]), MailStore(db), db.total_changes
+    time = extent.oldest_time
+    for offset, stamp, entries in journal.read(max(first, extent.first_offset), extent.offset):
         pulse()
-        clock = max(clock, time)
+        if time is None:  # in format 2, a clock that had once been far ahead stayed there
+            time = extent.time if stamp < extent.time - ledger.settings.label_window * 1000 else 0
+        time = max(time, ledger.clock.time_of(offset, stamp))
         for index, entry in enumerate(entries):
             if isinstance(entry, Block) and block_id(offset, index) >= extent.oldest_block:
-                mails.add(block_id(offset, index), clock, entry)
+                mails.add(block_id(offset, index), time, entry)
         if db.total_changes - committed > ROWS_PER_COMMIT:
             db.commit()
             committed = db.total_changes
     with db:
         load_parts(db, files)
-        ledger = read_ledger(db)
         for offset, _ in ledger.repeats:
             mails.remove_between(block_id(offset, 0), block_id(offset + 1, 0))
         for user, place in ledger.forgotten.items():

@@ -5,19 +5,24 @@ for another, so verdicts go on.
 """
 
 import sqlite3
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from streamlearn.engine.clock import JournalClock
 from streamlearn.engine.fold import Fold
 from streamlearn.engine.formats.entries import Entry, Label, ModelSwap
 from streamlearn.engine.formats.release import require_upgraded
+from streamlearn.engine.formats.snapshot import Manifest
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.learn import Models
+from streamlearn.engine.log import read_range
 from streamlearn.engine.restore import restore
 from streamlearn.engine.store.database import scratch_database
 from streamlearn.errors import StreamlearnError
+
+LOOK_BACK = 100  # offsets, to find a record among Kafka's markers and aborted transactions
 
 
 @dataclass(frozen=True)
@@ -73,9 +78,11 @@ class Rebuild:
     ) -> None:
         self._journal, self._request = journal, request
         self.counts: Counter[str] = Counter()
-        first, _ = journal.bounds()
+        first, end = journal.bounds()
         kept = [m for m in journal.snapshots.newest_first() if m.extent.offset >= first]
-        earlier = (manifest for manifest in kept if manifest.extent.time < request.before * 1000)
+        start = kept[-1].extent.offset - LOOK_BACK if kept and first > 0 else 0
+        self._clock, self._dated = _clock_over(journal, max(first, start), end), end
+        earlier = (m for m in kept if self.date_of(m) < request.before)
         self.snapshot = restore(journal, db, earlier)
         if self.snapshot is None and first > 0:
             raise StreamlearnError(
@@ -86,6 +93,17 @@ class Rebuild:
         self._fold = Fold(db, models)
         self._catch_up()
 
+    def date_of(self, snapshot: Manifest) -> float:
+        """When a snapshot was taken, in seconds since 1970."""
+        offset = snapshot.extent.offset
+        start = max(self._journal.bounds()[0], offset - LOOK_BACK)
+        last = deque(read_range(self._journal.log, start, offset), maxlen=1)
+        return self._date(last[0].offset, last[0].timestamp) if last else snapshot.extent.time / 1000
+
+    def _date(self, offset: int, stamp: int) -> float:
+        """When a record really came, though the clock may have been wrong then."""
+        return self._clock.date_of(self._clock.time_of(offset, stamp)) / 1000
+
     def publish(self) -> None:
         """Returns once the rollback is in the journal, where every engine will meet it."""
         self._catch_up()
@@ -93,10 +111,12 @@ class Rebuild:
 
     def _catch_up(self) -> None:
         fold, (_, end) = self._fold, self._journal.bounds()
-        for offset, time, entries in self._journal.read(fold.ledger.offset, end):
-            if time >= self._request.before * 1000:
-                entries = [entry for entry in entries if self._keeps(entry, time / 1000)]
-            fold.apply(offset, time, entries, not self._request.skips_silence(time / 1000))
+        for offset, stamp, entries in self._journal.read(fold.ledger.offset, end):
+            if offset >= self._dated:
+                self._clock.advance(offset, stamp)
+            if (date := self._date(offset, stamp)) >= self._request.before:
+                entries = [entry for entry in entries if self._keeps(entry, date)]
+            fold.apply(offset, stamp, entries, not self._request.skips_silence(date))
         require_upgraded(fold.ledger.release)
 
     def _keeps(self, entry: Entry, time: float) -> bool:
@@ -115,6 +135,16 @@ class Rebuild:
                 self.counts[entry.reason] += 1
                 return False
         return True
+
+
+def _clock_over(journal: Journal, start: int, end: int) -> JournalClock:
+    """A clock that knows all the steps among these records, whichever release wrote them."""
+    clock = JournalClock()
+    for number, record in enumerate(read_range(journal.log, start, end)):
+        if number == 0:
+            clock = JournalClock(record.timestamp, record.timestamp)
+        clock.advance(record.offset, record.timestamp)
+    return clock
 
 
 @contextmanager

@@ -2,10 +2,10 @@
 
 from xxhash import xxh3_64_intdigest
 
+from streamlearn.engine.clock import LONGEST_STEP_MS
 from streamlearn.engine.formats.snapshot import block_id
 from streamlearn.engine.join import Join
 from streamlearn.engine.ledger import Ledger
-from streamlearn.engine.silence_clock import LONGEST_STEP_MS
 from streamlearn.mail import Excerpt
 
 MAILS_PER_SECOND = 32  # of the journal. What goes unused is saved up for a minute
@@ -23,15 +23,15 @@ class Silence:
     def __init__(self, ledger: Ledger, join: Join) -> None:
         self._ledger, self._state, self._join = ledger, ledger.silence, join
 
-    def advance(self, offset: int, time: int) -> None:
-        """Move to a journal record, before the ledger does."""
+    def advance(self, earlier: int) -> None:
+        """Follow the ledger to its next record, from the time of its last."""
         ledger, state = self._ledger, self._state
         if self._is_on:
-            earned = max(time - ledger.time, 0) * MAILS_PER_SECOND
+            earned = (ledger.time - earlier) * MAILS_PER_SECOND
             state.allowance = min(state.allowance + earned, LONGEST_STEP_MS * MAILS_PER_SECOND)
-            state.clock.advance(ledger.time, time)
+            state.clock.advance(earlier, ledger.time)
         else:
-            state.next_block = block_id(offset, 0)
+            state.next_block = block_id(ledger.offset, 0)
 
     def take_due(self, leaving: int) -> list[int]:
         """The blocks to teach at the end of this record. Those up to `leaving` are about to go."""
@@ -40,10 +40,9 @@ class Silence:
             return []
         now, settings = ledger.time, ledger.settings
         came_by = state.clock.ago(int(settings.silence * 1000), now)
-        state.clock.forget_before(
-            min(now - LONGEST_STEP_MS, max(came_by, now - int(settings.label_window * 1000)))
-        )
-        if state.clock.stopped_lately(now):
+        window = int(settings.label_window * 1000)
+        state.clock.forget_before(min(now - LONGEST_STEP_MS, max(came_by, now - window)))
+        if leaving >= 0 and (state.clock.stopped_lately(now) or ledger.clock.is_catching_up(window)):
             leaving = -1  # their reports may be unread, so their silence means nothing
         due = self._join.mails.blocks_from(state.next_block, came_by, leaving, DUE_AT_ONCE)
         if not due:

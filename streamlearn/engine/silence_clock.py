@@ -3,12 +3,11 @@
 import msgspec
 from msgspec import field
 
-# A longer gap in the journal means that no worker ran, and no wait counts the rest of it.
-LONGEST_STEP_MS = 60_000
+from streamlearn.engine.clock import LONGEST_STEP_MS
 
 
 class SilenceClock(msgspec.Struct):
-    """The journal's time without its outages and its backlogs of feedback, in milliseconds."""
+    """The journal's time without backlogs of feedback, or the outages that format 2 left in it."""
 
     pauses: list[tuple[int, int]] = field(default_factory=list)  # the start and end of each
     backlog_until: int = 0
@@ -21,10 +20,9 @@ class SilenceClock(msgspec.Struct):
                 start, _ = self.pauses.pop()
             self.pauses.append((start, now))
 
-    def note_unread_feedback(self, oldest: int, now: int) -> None:
+    def note_unread_feedback(self, now: int) -> None:
         """Stop the clock while a worker lags, since reports may be among what it has not read."""
-        if oldest < now - LONGEST_STEP_MS:
-            self.backlog_until = now + LONGEST_STEP_MS
+        self.backlog_until = now + LONGEST_STEP_MS
 
     def stopped_lately(self, now: int) -> bool:
         """Whether the clock stands, or did so recently that a backlog may not be known yet."""

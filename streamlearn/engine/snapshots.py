@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Literal
+from typing import IO, Literal
 
 import msgspec
 from xxhash import xxh3_128
@@ -22,8 +22,9 @@ from streamlearn.engine.formats.snapshot import (
     Part,
     block_id,
     dump_part,
+    frames,
 )
-from streamlearn.engine.ledger import read_ledger
+from streamlearn.engine.ledger import Ledger, read_ledger
 from streamlearn.engine.log import Log, read_range
 from streamlearn.engine.store.database import read_state
 from streamlearn.engine.store.mails import MailStore
@@ -36,6 +37,14 @@ class DamagedSnapshot(StreamlearnError):
     """A snapshot's data is not what its manifest says."""
 
 
+def ledger_in(tables: IO[bytes]) -> Ledger:
+    """The ledger in a snapshot's tables, which are left to be read from their start."""
+    tables.seek(0)
+    _, state = next(frames(tables))
+    tables.seek(0)
+    return msgspec.json.decode(dict(map(tuple, state))["ledger"], type=Ledger)
+
+
 class SnapshotStore:
     """Saves, lists, reads and deletes a journal's snapshots."""
 
@@ -45,14 +54,13 @@ class SnapshotStore:
     def save(self, db: sqlite3.Connection) -> Manifest:
         """Save the checkpoint that `db` sees."""
         ledger, oldest = read_ledger(db), MailStore(db).oldest()
-        oldest_block = oldest[0] if oldest else block_id(ledger.offset, 0)
         digest = (read_state(db, "model_digest") or b"").decode() or None
         model = self._saved_part(digest, "model") or self._write(dump_part(db, MODEL))
         frozen, digests = None, "+".join(filter(None, (f.digest for f in ledger.regret.freezes)))
         if digests:
             frozen = self._saved_part(digests, "frozen") or self._write(dump_part(db, FROZEN))
         tables = self._write(dump_part(db, TABLES))
-        extent = Extent(ledger.offset, ledger.time, oldest_block)
+        extent = Extent(ledger.offset, ledger.time, *(oldest or (block_id(ledger.offset, 0), 0)))
         manifest = Manifest(FORMAT, extent, tables, model, digest, frozen, digests or None)
         self.manifests.append(msgspec.json.encode(manifest))
         return manifest

@@ -29,13 +29,18 @@ class Snapshotter:
 
     def __init__(self, journal: Journal, folder: Path, follower: Follower) -> None:
         self._journal, self._folder, self._follower = journal, folder, follower
-        self.last_snapshot = 0  # in the journal's time
+        self.saved_at = 0  # the journal's time at the last snapshot
         self.mark: SnapshotPublished | None = None  # our state when a snapshot was last due
         self.diverged = False
         self._ticked_at = self._asked_at = -math.inf
         self._ticked_counts: object = None
         self._asked = False
         self._upload: tuple[Future[None], SnapshotPublished] | None = None
+
+    @property
+    def last_snapshot(self) -> int:
+        """The date of the last snapshot in milliseconds, or 0 if there is none."""
+        return self.saved_at and self._follower.fold.ledger.clock.date_of(self.saved_at)
 
     def watch(self, entry: Entry) -> None:
         """Take note of an entry that has just been folded."""
@@ -49,7 +54,7 @@ class Snapshotter:
                 self._asked = False
                 self._upload = self.save_in_background(), self.mark
         elif isinstance(entry, SnapshotPublished):
-            self.last_snapshot = max(self.last_snapshot, fold.ledger.time)
+            self.saved_at = max(self.saved_at, fold.ledger.time)
             if self.mark and self.mark.offset == entry.offset and self.mark != entry:
                 self.mark, self.diverged = entry, True
 
@@ -66,7 +71,7 @@ class Snapshotter:
 
         interval = ledger.settings.snapshot_interval
         if self._upload is None:
-            overdue = ledger.time - self.last_snapshot >= interval * 1000
+            overdue = not self.saved_at or ledger.clock.age_of(self.saved_at) >= interval * 1000
             if overdue and now - self._asked_at > min(interval, RETRY_SECONDS):
                 self._asked, self._asked_at = True, now
                 append([SnapshotDue()])
@@ -76,14 +81,14 @@ class Snapshotter:
                 log.error("a snapshot failed, and will be tried again: %s", upload.exception())
             else:
                 append([mark])
-                self.last_snapshot = ledger.time
+                self.saved_at = ledger.time
 
     def save_in_background(self) -> Future[None]:
         """Save the fold as it is now, and then delete what is no longer needed."""
         self._follower.checkpoint()
         view, ledger = last_checkpoint(self._folder), self._follower.fold.ledger
         journal, settings = self._journal, ledger.settings
-        horizon = ledger.time - int(settings.rollback_horizon * 1000)
+        horizon = ledger.clock.ago(int(settings.rollback_horizon * 1000))
         earlier = [self._upload[0]] if self._upload else []
 
         def save() -> None:

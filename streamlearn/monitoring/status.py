@@ -29,12 +29,14 @@ class Status(msgspec.Struct):
 
 def status_of(journal: Journal, instance: str, workers: int, lag: dict[str, int]) -> Status:
     """Join what the journal tells to what only the front end knows: its workers and their lag."""
+    report = last_report(journal)
+    date_of = report.clock.date_of if report and report.clock else int
     snapshots = [
         SnapshotSummary(
-            manifest.extent.time / 1000,
+            date_of(manifest.extent.time) / 1000,
             manifest.extent.offset,
             sum(part.size for part in manifest.parts),
         )
         for manifest in journal.snapshots.newest_first()
     ]
-    return Status(instance, time.time(), workers, lag, last_report(journal), snapshots)
+    return Status(instance, time.time(), workers, lag, report, snapshots)

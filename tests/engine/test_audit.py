@@ -37,6 +37,11 @@ class Simulation:
     def append(self, entries):
         self.fold.apply(self.fold.ledger.offset, self.now * 1000, entries)
 
+    def pass_the_window(self):
+        for _ in range(WINDOW // 60 + 1):
+            self.now += 60
+            self.append([])
+
     def configure(self, **settings):
         self.append([Configure(SettingsChange(settings), release.CURRENT, self.name)])
 
@@ -84,8 +89,7 @@ def test_only_a_review_counts_and_a_second_one_replaces_it():
         for value, lost in (False, 1), (None, 0), (False, 1), (True, 0):
             run.append(answer_entries(first, True, value))
             assert (run.audit.covered, run.audit.ham_lost.estimate) == (1, lost)
-        run.now += WINDOW + 1
-        run.append([])
+        run.pass_the_window()
         run.append(answer_entries(first, True, False))
         assert run.audit.mails == {"reviewed": 1, "unclear": 0, "waiting": 0, "expired": 1}
         assert run.audit.ham_lost.estimate == 0
@@ -138,7 +142,7 @@ def audited_weeks(seed):
     chance, covered = random.Random(seed), []
     with closing(Simulation(str(seed))) as run:
         for share, wrong, reviews in (0.1, 0.1, None), (0.1, 0.3, 0), (0.25, 0.05, 20):
-            run.now += WINDOW + 1
+            run.pass_the_window()
             run.configure(audit=share)
             mails = week(chance, 400, wrong)
             first = run.serve([score for score, _ in mails])

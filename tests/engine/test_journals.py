@@ -110,7 +110,7 @@ def test_entries_come_back_in_order_with_their_time_and_outlive_the_object(open_
     ]
     records = list(again.read(offsets[4] + 1, last + 1))
     assert [entry for record in records for entry in record.entries] == large
-    assert all(began - 1 < record.time / 1000 < time.time() + 1 for record in records)
+    assert all(began - 1 < record.stamp / 1000 < time.time() + 1 for record in records)
     assert again.identity() == open_journal().identity() != open_journal("other").identity()
 
 

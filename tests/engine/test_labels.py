@@ -8,6 +8,7 @@ import pytest
 from streamlearn import SpamFilter
 from streamlearn.engine import join
 from streamlearn.engine.fold import swap_entries
+from streamlearn.engine.clock import CATCH_UP
 from streamlearn.engine.formats.entries import Backlog, Configure, ModelSwap
 from streamlearn.engine.settings import DAY, HOUR, SettingsChange
 from streamlearn.evaluation.generator import generated_mail
@@ -29,6 +30,12 @@ def wait(pipeline, seconds):
     for _ in range(int(seconds // 60)):
         pipeline.now += 60
         pipeline.feedback([])
+
+
+def stop_for(pipeline, seconds):
+    """An outage, and then as long a run as it takes to make up for it."""
+    pipeline.now += seconds
+    wait(pipeline, seconds / CATCH_UP + 120)
 
 
 def score(pipeline, mail):
@@ -164,7 +171,8 @@ def test_a_delivery_that_a_recreated_topic_used_again_teaches_nothing(pipeline):
 def test_a_long_stop_expires_mail_a_share_at_a_time(pipeline):
     pipeline.emails([(b"%d" % number, b"") for number in range(3 * join.EXPIRED_AT_ONCE)])
     pipeline.now += 8 * DAY
-    pipeline.feedback([])
+    while not pipeline.report().evicted["window"]:
+        wait(pipeline, 60)
     assert pipeline.report().stored_emails > 1.9 * join.EXPIRED_AT_ONCE
     wait(pipeline, 180)
     assert pipeline.report().stored_emails == 0
@@ -178,11 +186,10 @@ def test_waiting_labels_are_capped(pipeline, monkeypatch):
 
 def test_copies_are_one_mail_for_as_long_as_any_is_kept(pipeline):
     say(pipeline, "spam")
-    pipeline.now += 5 * DAY
+    stop_for(pipeline, 5 * DAY)
     pipeline.emails([(b"m", b"Received: by another host\n" + MAIL)])
     say(pipeline, "spam", delivery="emails/0/1")
-    pipeline.now += 5 * DAY
-    pipeline.feedback([])
+    stop_for(pipeline, 5 * DAY)
     assert pipeline.report().stored_emails == 1
     say(pipeline, "spam")
     say(pipeline, "ham")
@@ -201,8 +208,7 @@ def test_an_id_that_different_mails_share_teaches_nothing_but_a_delivery_does(pi
 
 
 def test_a_label_after_the_window_is_unmatched(pipeline):
-    pipeline.now += 7 * DAY + 1
-    pipeline.feedback([])
+    stop_for(pipeline, 7 * DAY)
     say(pipeline, "spam")
     wait(pipeline, HOUR + 60)
     assert outcomes(pipeline) == {"unmatched": 1}

@@ -11,6 +11,7 @@ from streamlearn.engine import records
 from streamlearn.engine.inspection import cases_named, current_fold
 from streamlearn.engine.records import Feedback, mail_feedback, raw_email
 from streamlearn.engine.settings import DAY
+from tests.engine.test_labels import stop_for
 from tests.support.scorers import CountingScorer
 
 BODY = b"From: shop@example.net\nSubject: Offer\n\nWatches at half the price.\n"
@@ -67,7 +68,7 @@ def test_mail_that_predates_the_service_is_learned_once_however_often_it_is_sent
     outcomes = []
     for _ in range(4):
         outcomes.append(say(one, True, BODY))
-        one.now += 5 * DAY
+        stop_for(one, 5 * DAY)
     assert outcomes == ["learned", "duplicate", "duplicate", "duplicate"]
     assert one.report().model_digest == digest_after((BODY, True))
     assert (say(one, False, BODY), say(one, None, BODY)) == ("corrected", "retracted")
@@ -136,10 +137,10 @@ def test_in_any_order_each_mail_is_learned_once_and_a_restore_agrees(one, seed):
 def test_a_label_outlives_the_served_copy_for_as_long_as_its_own_is_stored(one):
     serve(one, ID + BODY)
     one.engine.sync()
-    one.now = 6.9 * DAY
+    stop_for(one, 6.6 * DAY)
     assert say(one, True, ID + BODY) == "joined"
-    one.now = 7.1 * DAY
-    one.append([])
+    stop_for(one, 0.2 * DAY)
+    assert one.report().evicted["window"] == 1
     assert (say(one, True, ID + BODY), say(one, None, ID + BODY)) == ("duplicate", "retracted")
     assert (one.engine.filter.learned, one.report().labelled["spam"]) == (0, 0)
 

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from streamlearn import SpamFilter
 from streamlearn.engine import silence
+from streamlearn.engine.clock import LONGEST_STEP_MS
 from streamlearn.engine.formats.entries import Backlog, Configure
 from streamlearn.engine.rollback import RollbackRequest, rebuilt
 from streamlearn.engine.settings import DAY, HOUR, SettingsChange
-from streamlearn.engine.silence_clock import LONGEST_STEP_MS, SilenceClock
+from streamlearn.engine.silence_clock import SilenceClock
 from tests.engine.test_labels import MAIL, OTHER, say, teach, wait
 from tests.support.scorers import CountingScorer
 from tests.support.traffic import generated
@@ -82,7 +83,7 @@ def test_mail_served_while_it_is_off_never_teaches(site):
 
 def test_the_clock_stops_during_an_outage(one):
     one.now += DAY
-    wait(one, 540)
+    wait(one, 600)
     assert lessons(one) == 0
     wait(one, 60)
     assert lessons(one) == 1
@@ -107,7 +108,7 @@ def test_the_clock_agrees_with_one_that_counts_each_second(steps, span):
         running += range(now, now + min(step, LONGEST_STEP_MS // 1000)) if now >= until else []
         now += step
         if lagging:
-            clock.note_unread_feedback(-(10**6), now * 1000)
+            clock.note_unread_feedback(now * 1000)
             until = now + 60
     came_by = clock.ago(span * 1000, now * 1000)
     for time in range(now):
@@ -123,9 +124,11 @@ def test_mail_teaches_just_before_it_is_let_go(site, settings):
     assert lessons(one) == sum(one.report().evicted.values()) > 100
 
 
-def test_mail_that_expires_in_an_outage_does_not_teach_since_its_report_may_be_unread(one):
+def test_mail_that_expires_in_an_outage_does_not_teach_since_its_report_may_be_unread(site):
+    one = site(CountingScorer)
+    one.emails([(b"m", MAIL)])
     one.now += 8 * DAY
-    wait(one, HOUR)
+    wait(one, 8 * HOUR)
     assert (one.report().stored_emails, lessons(one)) == (0, 0)
 
 

@@ -11,8 +11,9 @@ from streamlearn.engine.inspection import cases_named, current_fold
 from streamlearn.engine.records import Feedback, mail_feedback, raw_email, read_feedback
 from streamlearn.engine.review import drawn_mail
 from streamlearn.engine.rollback import RollbackRequest, rebuilt
+from streamlearn.engine.settings import DAY
 from streamlearn.usernames import user_key
-from tests.engine.test_labels import outcomes, wait
+from tests.engine.test_labels import outcomes, stop_for, wait
 from tests.support.scorers import CountingScorer
 from tests.support.users import TRAINING, bulletin
 
@@ -259,6 +260,5 @@ def test_a_user_who_comes_back_starts_afresh_and_keeps_what_is_new(forgotten):
     roll_back(one, 15, True)
     assert junks(one, SALES)
     assert one.engine._follower.fold.join.mails.count_for(user_key(SALES)) == 2
-    one.now += 10**6
-    wait(one, 60)
+    stop_for(one, 7 * DAY)
     assert (one.report().stored_emails, one.report().store_bytes) == (0, 0)

@@ -59,8 +59,8 @@ class Running:
 class Site:
     """One engine on an SQLite journal whose clock is `now`. Each batch is folded at once."""
 
-    def __init__(self, stack, path, scorer=BuiltinScorer, **settings):
-        self.now, self.offsets = 0.0, {"emails": 0, "feedback": 0}
+    def __init__(self, stack, path, scorer=BuiltinScorer, now=0.0, **settings):
+        self.now, self.offsets = now, {"emails": 0, "feedback": 0}
         path.mkdir(exist_ok=True)
         journal = SqliteJournal(path / "journal.sqlite", lambda: self.now)
         self.journal = stack.enter_context(closing(journal))

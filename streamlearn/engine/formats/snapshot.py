@@ -40,6 +40,7 @@ class Extent(msgspec.Struct, frozen=True):
     offset: int  # of the next record to fold
     time: int  # the journal's, in milliseconds
     oldest_block: int  # of the mail that was waiting
+    oldest_time: int | None = None  # of that block; None in formats 1 and 2
 
     @property
     def first_offset(self) -> int:

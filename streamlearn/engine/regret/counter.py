@@ -40,10 +40,10 @@ class RegretCounter:
         self._loaded: dict[str, FrozenFilter] = {}
 
     def freeze_if_due(self) -> None:
-        """Freeze the model, if a day of the journal's time has passed."""
+        """Freeze the model, if a day has passed."""
         ledger, counts = self._ledger, self._ledger.regret
         if counts.next_freeze is not None:
-            if ledger.time < counts.next_freeze:
+            if ledger.clock.age_of(counts.next_freeze - FREEZE_INTERVAL_MS) < FREEZE_INTERVAL_MS:
                 return
             freeze = Freeze(ledger.offset, ledger.time, self._save(), counts.tally.copy())
             counts.freezes = [*counts.freezes, freeze][-COPIES:]

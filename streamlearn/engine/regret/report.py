@@ -34,7 +34,7 @@ def regret_report(ledger: Ledger) -> RegretReport:
     return RegretReport(
         total=total,
         recent=leader(regrets(counts.tally - since.tally, *terms)) if since else total,
-        recent_since=since.time / 1000 if since else None,
+        recent_since=ledger.clock.date_of(since.time) / 1000 if since else None,
         audit=audit_figures(counts, *terms),
         costs={name: tally.cost(settings.ham_cost) for name, tally in samples.items()},
         against=against,
