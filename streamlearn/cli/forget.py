@@ -28,6 +28,10 @@ def _what_remains(settings: "Settings", on_kafka: bool) -> Iterator[str]:
         f"  Until {utc(now + settings.label_window)}, mail that had other recipients too, and "
         "their votes on it under a hash of their name."
     )
+    yield (
+        f"  Until {utc(now + settings.label_window)}, any mail of theirs that came only through "
+        "`train` or a label, with no user's name. Nothing ties it to them, so it is not counted."
+    )
     yield "  For good, that hash, and what the shared model has learned, which is hashed too."
     if learner := settings.own_learner:
         yield f"  Until a rollback rebuilds {learner}, what it has kept, which may be plain text."

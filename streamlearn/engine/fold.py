@@ -95,7 +95,9 @@ class Fold:
         self._lessons = Lessons(self.join, self.model, self._regret)
         self._silence = Silence(self.ledger, self.join)
 
-    def apply(self, offset: int, stamp: int, entries: Sequence[Entry], silence: bool = True) -> None:
+    def apply(
+        self, offset: int, stamp: int, entries: Sequence[Entry], silence: bool = True
+    ) -> None:
         """Fold one journal record, which was appended when the wall clock showed `stamp`.
 
         Without `silence`, the silent lessons that fall due with it are left out.

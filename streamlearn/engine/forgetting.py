@@ -12,11 +12,12 @@ REMEMBERED = 10_000  # forgotten users, besides those whose mail a restore would
 
 
 def erase_user(ledger: Ledger, join: Join, user: str, place: int) -> list[int]:
-    """Erase a user's stored mail, and their name from labels. Give the blocks that held it.
+    """Erase a user's stored mail and its copies, and their name from labels. Give the blocks.
 
     `place` is the entry's block id.
     """
     key, forgotten = user_key(user), ledger.forgotten
+    join.mails.owners.note(ledger.offset, key, join.mails.copied_mail_of(key))
     join.labels.release_from(blocks := join.mails.erase(key, before=place))
     join.labels.anonymize(user)
     ledger.labels["unmatched"] += join.early.drop_from(user)

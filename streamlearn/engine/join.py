@@ -21,6 +21,7 @@ from streamlearn.engine.store.labels import (
 from streamlearn.engine.store.mails import MailStore, OldBlock, StoredMail
 from streamlearn.filter.users.votes import Heard, Vote
 from streamlearn.mail import Excerpt
+from streamlearn.usernames import user_key
 
 MAX_EARLY_LABELS = 2_000_000
 # More than a journal record brings, yet few enough that the loop goes on after a long stop.
@@ -115,6 +116,8 @@ class Join:
         vote = Vote(label.value, label.automatic, label.user, _alias(label, mail))
         votes, outcome = old.votes.cast(vote)
         ledger.labels[outcome] += 1
+        if label.match and served and not label.user and (owner := mail.summary.user):
+            self.mails.owners.note(ledger.offset, user_key(owner), [mail.summary.fingerprint])
         self._answer(label, "learned" if outcome == "joined" and not served else outcome)
         if stored is None and label.value is None:
             return None

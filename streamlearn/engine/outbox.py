@@ -79,7 +79,7 @@ class Outbox:
         self.send_receipts()
         with self._sending:
             training = [
-                training_mail(next(self._training_numbers), one.mail, one.user)
+                training_mail(next(self._training_numbers), one.mail, one.user or one.owner)
                 for one in feedback
                 if one.mail
             ]

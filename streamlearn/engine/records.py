@@ -59,6 +59,7 @@ class Feedback(NamedTuple):
     user: str | None = None  # who gives it
     stamp: str | None = None  # the delivery that `mail` claims in its headers
     request: int = 0  # asks for its outcome
+    owner: str | None = None  # whose mail `mail` is, for `forget`, if no user gives the label
 
     def with_key(self, key: str | None) -> "Feedback":
         """The same, with its record's key as the id if it has none."""
@@ -185,4 +186,5 @@ def read_feedback(value: bytes | None) -> Feedback:
         mail, stamp = reading.read_mail(fields["mail"]), stamped_delivery(_head(fields["mail"]))
     else:
         name = clean_id(fields.get("id"))
-    return Feedback(label, name, delivery, mail, source == "auto", user, stamp, request)
+    owner = checked_user(fields.get("owner"))
+    return Feedback(label, name, delivery, mail, source == "auto", user, stamp, request, owner)

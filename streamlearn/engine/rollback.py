@@ -98,7 +98,9 @@ class Rebuild:
         offset = snapshot.extent.offset
         start = max(self._journal.bounds()[0], offset - LOOK_BACK)
         last = deque(read_range(self._journal.log, start, offset), maxlen=1)
-        return self._date(last[0].offset, last[0].timestamp) if last else snapshot.extent.time / 1000
+        return (
+            self._date(last[0].offset, last[0].timestamp) if last else snapshot.extent.time / 1000
+        )
 
     def _date(self, offset: int, stamp: int) -> float:
         """When a record really came, though the clock may have been wrong then."""

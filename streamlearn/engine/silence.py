@@ -42,7 +42,9 @@ class Silence:
         came_by = state.clock.ago(int(settings.silence * 1000), now)
         window = int(settings.label_window * 1000)
         state.clock.forget_before(min(now - LONGEST_STEP_MS, max(came_by, now - window)))
-        if leaving >= 0 and (state.clock.stopped_lately(now) or ledger.clock.is_catching_up(window)):
+        if leaving >= 0 and (
+            state.clock.stopped_lately(now) or ledger.clock.is_catching_up(window)
+        ):
             leaving = -1  # their reports may be unread, so their silence means nothing
         due = self._join.mails.blocks_from(state.next_block, came_by, leaving, DUE_AT_ONCE)
         if not due:

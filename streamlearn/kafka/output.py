@@ -51,7 +51,8 @@ class Output:
             except ValueError as error:
                 self._reject("feedback", record, str(error))
             if mail := feedback.mail:
-                training.append(training_mail(record.offset, mail, feedback.user))
+                owner = feedback.user or feedback.owner
+                training.append(training_mail(record.offset, mail, owner))
         self.entries += blocks_of(_source(records[0]), TRAINING_EPOCH, training)
         self.entries += labels
 

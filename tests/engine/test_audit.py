@@ -29,7 +29,7 @@ class Simulation:
 
     def __init__(self, name, **settings):
         self.fold, self.now, self.name = Fold(open_database(), Models(CountingScorer)), 0, name
-        self.configure(label_window=WINDOW, **settings)
+        self.configure(label_window=WINDOW, silence=0, **settings)
 
     def close(self):
         self.fold.db.close()

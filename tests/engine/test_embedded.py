@@ -15,7 +15,8 @@ from streamlearn.engine.embedded import embedded_engine
 from streamlearn.engine.formats.entries import Configure
 from streamlearn.engine.records import read_email
 from streamlearn.engine.rollback import RollbackRequest, rebuilt
-from streamlearn.engine.settings import DAY, SettingsChange
+from streamlearn.engine.settings import DAY, HOUR, SettingsChange
+from tests.engine.test_labels import wait
 from tests.support.scorers import CountingScorer
 from tests.support.traffic import generated
 
@@ -96,7 +97,8 @@ def test_a_verdict_does_not_wait_for_the_journal_or_the_fold(site):
 def test_the_journal_trims_itself_and_still_allows_a_rollback(site):
     one, sizes = site(CountingScorer, label_window=2 * DAY, rollback_horizon=DAY), []
     for day in range(20):
-        one.now = day * DAY
+        one.now = day * DAY - HOUR
+        wait(one, HOUR)
         digest = one.report().model_digest
         teach(one, [e._replace(name=f"{day}.{e.name}") for e in EXAMPLES])
         one.engine.snapshot()

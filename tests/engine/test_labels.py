@@ -7,8 +7,8 @@ import pytest
 
 from streamlearn import SpamFilter
 from streamlearn.engine import join
-from streamlearn.engine.fold import swap_entries
 from streamlearn.engine.clock import CATCH_UP
+from streamlearn.engine.fold import swap_entries
 from streamlearn.engine.formats.entries import Backlog, Configure, ModelSwap
 from streamlearn.engine.settings import DAY, HOUR, SettingsChange
 from streamlearn.evaluation.generator import generated_mail

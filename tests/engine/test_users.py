@@ -1,8 +1,12 @@
 """Users in the engine: votes, preferences through restores and swaps, and `forget`."""
 
 import json
+import re
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
+import zstandard
 
 from streamlearn import SpamFilter
 from streamlearn.engine.backup import export_from_folder, import_model
@@ -231,6 +235,41 @@ def assert_gone(one):
 def test_nothing_brings_a_forgotten_user_back(forgotten, then):
     then(forgotten)
     assert_gone(forgotten)
+
+
+@pytest.mark.parametrize("served_copy_stays", [True, False])
+def test_copies_that_came_with_nobodys_label_are_erased_too(site, served_copy_stays):
+    one = site(CountingScorer, label_window=600)
+    one.engine.label([mail_feedback(False, bulletin(1))])  # before its mail was served
+    for number, user in (1, SALES), (2, SALES), (3, SALES), (4, SUPPORT):
+        serve(one, number, user)
+    wait(one, 300)
+    copies = {n: mail_feedback(True, bulletin(n)) for n in (2, 3, 4, 5, 6)}
+    copies[3], copies[5] = copies[3]._replace(automatic=True), copies[5]._replace(owner=SALES)
+    one.engine.label(list(copies.values()))
+    wait(one, 0 if served_copy_stays else 360)
+    count, before = one.engine._follower.fold.join.mails.count_for(user_key(SALES)), one.report()
+    one.append([Forget(SALES)])
+    assert before.stored_emails - one.report().stored_emails == count == 3 + 4 * served_copy_stays
+
+    wait(one, 360 if served_copy_stays else 0)
+    one.engine.snapshot()
+    for _ in "as it is", "restored":
+        one.engine.checkpoint()
+        text = text_on_disk(one.running.path.glob("state.sqlite*"))
+        assert [n for n in range(1, 7) if b"Issue %d." % n in text] == [4, 6]
+        lose_the_disk(one)
+
+
+def text_on_disk(files):
+    """All that unpacks from these files, also from pages that are no longer in use."""
+    texts = []
+    for data in map(Path.read_bytes, files):
+        for frame in re.finditer(re.escape(zstandard.FRAME_HEADER), data):
+            with suppress(zstandard.ZstdError):
+                unpacker = zstandard.ZstdDecompressor().decompressobj()
+                texts.append(unpacker.decompress(data[frame.start() :]))
+    return b"".join(texts)
 
 
 def test_forgetting_changes_no_count_and_leaves_others_mail_usable(forgotten):

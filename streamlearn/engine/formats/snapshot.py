@@ -25,6 +25,7 @@ TABLES = {
     "audits": "SELECT * FROM audits",
     "user_state": "SELECT * FROM user_state",
     "model_parts": "SELECT * FROM model_parts",
+    "copy_owners": "SELECT * FROM copy_owners",
 }
 _ENTRY_BITS = 20
 
@@ -32,6 +33,11 @@ _ENTRY_BITS = 20
 def block_id(journal_offset: int, entry: int) -> int:
     """A block's id is its place in the journal, so that a rebuilt store gives it the same one."""
     return journal_offset << _ENTRY_BITS | entry
+
+
+def offset_of(block: int) -> int:
+    """The journal record that holds a block."""
+    return block >> _ENTRY_BITS
 
 
 class Extent(msgspec.Struct, frozen=True):
@@ -45,7 +51,7 @@ class Extent(msgspec.Struct, frozen=True):
     @property
     def first_offset(self) -> int:
         """The first journal record that a restore needs, for the mail that was waiting."""
-        return self.oldest_block >> _ENTRY_BITS
+        return offset_of(self.oldest_block)
 
 
 class Part(msgspec.Struct, frozen=True):

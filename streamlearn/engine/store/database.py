@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from streamlearn.engine.formats.release import FORMAT, require_readable
-from streamlearn.engine.store.schema import ADDED_IN_FORMAT_2
-from streamlearn.engine.store.upgrade import upgrade_from_format_1
+from streamlearn.engine.store.schema import ADDED_IN_FORMAT_2, ADDED_IN_FORMAT_3
+from streamlearn.engine.store.upgrade import upgrade
 
 # A commit after so many changed rows keeps the write-ahead log to a few hundred MB.
 ROWS_PER_COMMIT = 200_000
@@ -28,7 +28,7 @@ CREATE TABLE early_labels (
     automatic INTEGER, user TEXT);
 CREATE INDEX early_labels_by_mail ON early_labels (key, number);
 CREATE TABLE model_parts (swap TEXT, number INTEGER, time INTEGER, data BLOB);
-{";".join(ADDED_IN_FORMAT_2)};
+{";".join(ADDED_IN_FORMAT_2 + ADDED_IN_FORMAT_3)};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -56,10 +56,8 @@ def open_database(path: Path | str = ":memory:") -> sqlite3.Connection:
     db = sqlite3.connect(path, check_same_thread=False)  # the engine's lock guards it
     version = format_of(db, path)
     db.executescript(_TUNING if version else _TUNING + _SCHEMA)
-    if version == 1:
-        upgrade_from_format_1(db)
-    elif version == 2:  # its tables are the same, but that release must not fold them again
-        db.execute(f"PRAGMA user_version = {FORMAT}")
+    if 0 < version < FORMAT:
+        upgrade(db, version)
     return db
 
 

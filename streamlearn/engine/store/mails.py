@@ -18,12 +18,16 @@ from streamlearn.engine.formats.entries import (
     MailMatch,
     pack_excerpts,
 )
+from streamlearn.engine.formats.snapshot import offset_of
+from streamlearn.engine.ids import training_key
+from streamlearn.engine.store.copy_owners import CopyOwners
 from streamlearn.engine.store.database import read_state, write_state
 from streamlearn.engine.store.mail_index import MailIndex
 from streamlearn.engine.store.schema import OVERHEAD_PER_MAIL
 from streamlearn.mail import Excerpt
 from streamlearn.usernames import user_key
 
+_LAST_BLOCK = 2**62
 _NO_TEXT = Excerpt.from_sections([b""] * 4)
 _decode_block = msgspec.msgpack.Decoder(Block).decode
 
@@ -66,7 +70,7 @@ class MailStore:
     """The waiting mail. `count` is the number of mails, and `size` their bytes on disk."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
-        self._db, self._index = db, MailIndex(db)
+        self._db, self._index, self.owners = db, MailIndex(db), CopyOwners(db)
         totals = read_state(db, "mail_totals") or b"[0, 0]"
         self.count, self.size = msgspec.json.decode(totals, type=tuple[int, int])
         self._block = lru_cache(maxsize=64)(self._load_block)
@@ -131,33 +135,52 @@ class MailStore:
         for table in ("blocks", "block_summaries") if blocks else ():
             query = f"DELETE FROM {table} WHERE id BETWEEN ? AND ?"
             self._db.execute(query, (blocks[0].id, blocks[-1].id))
+        if blocks:
+            self.owners.release(offset_of((self.oldest() or (_LAST_BLOCK,))[0]))
         self._index.sweep(blocks_have_left=bool(blocks))
         self.count -= sum(old.mails for old in blocks)
         self.size -= sum(old.size for old in blocks)
 
+    def copied_mail_of(self, user: int) -> set[int]:
+        """The fingerprints of the mails that name this user, and have also come with a label."""
+        blocks = (self._block(block_id)[1] for block_id in self._blocks_of(user))
+        marks = {mail.fingerprint for one in blocks for mail in one.mails if _is_for(mail, user)}
+        return {mark for mark in marks if self._index.latest_blocks(training_key(mark), 1)}
+
+    def _blocks_with(self, user: int, copies: set[int], before: int) -> list[int]:
+        """The blocks before an id with a user's mail, or a copy that has such a fingerprint."""
+        found = set(self._blocks_of(user))
+        for fingerprint in copies:
+            found.update(self._index.latest_blocks(training_key(fingerprint), limit=-1))
+        return sorted(block_id for block_id in found if block_id < before)
+
     def count_for(self, user: int) -> int:
-        """How many mails are stored for the user with this key."""
-        query = "SELECT users FROM block_summaries WHERE instr(users, ?)"
-        name = user.to_bytes(8)
-        return sum(users.count(name) for (users,) in self._db.execute(query, (name,)))
+        """How many mails `forget` would erase for the user with this key."""
+        copies = self.owners.copies_of(user) | self.copied_mail_of(user)
+        blocks = (self._block(one)[1] for one in self._blocks_with(user, copies, _LAST_BLOCK))
+        return sum(_is_theirs(mail, user, copies) for block in blocks for mail in block.mails)
 
     def erase(self, user: int, before: int) -> list[int]:
-        """Blank a user's mails in the blocks before an id, and give the ids of those blocks.
+        """Blank a user's mails and copies in the blocks before an id, and give those blocks' ids.
 
         The other mails keep their places, and a block keeps its share of the cap.
         """
-        query = "SELECT id FROM block_summaries WHERE id < ? AND instr(users, ?)"
-        found = [block_id for (block_id,) in self._db.execute(query, (before, user.to_bytes(8)))]
+        copies = self.owners.copies_of(user, through=offset_of(before))
+        found = self._blocks_with(user, copies, before)
         for block_id in found:
-            self._erase_in(block_id, user)
+            self._erase_in(block_id, user, copies)
         self._block.cache_clear()
         return found
 
-    def _erase_in(self, block_id: int, user: int) -> None:
+    def _blocks_of(self, user: int) -> list[int]:
+        query = "SELECT id FROM block_summaries WHERE instr(users, ?)"
+        return [block_id for (block_id,) in self._db.execute(query, (user.to_bytes(8),))]
+
+    def _erase_in(self, block_id: int, user: int, copies: set[int]) -> None:
         _, block = self._load_block(block_id)
         mails, excerpts, erased = list(block.mails), block.excerpts(), []
         for slot, mail in enumerate(block.mails):
-            if mail.user and user_key(mail.user) == user:
+            if _is_theirs(mail, user, copies):
                 mails[slot], excerpts[slot] = BlockMail(0, 0, mail.number, None, ERASED), _NO_TEXT
                 erased.append(mail)
         block = replace(block, mails=mails, packed_excerpts=pack_excerpts(excerpts))
@@ -251,6 +274,15 @@ class MailStore:
         query = "SELECT time, data FROM blocks WHERE id = ?"
         time, data = self._db.execute(query, (block_id,)).fetchone()
         return time, _decode_block(data)
+
+
+def _is_for(mail: BlockMail, user: int) -> bool:
+    return bool(mail.user and user_key(mail.user) == user)
+
+
+def _is_theirs(mail: BlockMail, user: int, copies: set[int]) -> bool:
+    """Whether it names the user, or is a copy of their mail that came with nobody's label."""
+    return _is_for(mail, user) or (not (mail.user or mail.served) and mail.fingerprint in copies)
 
 
 def _users_of(mails: Sequence[BlockMail]) -> bytes | None:

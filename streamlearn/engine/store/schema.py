@@ -1,4 +1,4 @@
-"""What format 2 has added to the state database. A new file and an upgrade share it."""
+"""What formats 2 and 3 have added to the state database. A new file and an upgrade share it."""
 
 _LIVE_ROWS = "ON segment = number WHERE block >= (SELECT min(id) FROM blocks)"
 
@@ -24,6 +24,12 @@ ADDED_IN_FORMAT_2 = (
     "ALTER TABLE labels ADD COLUMN heard BLOB",
     "CREATE INDEX blocks_by_delivery ON blocks (source, generation, last_number)",
     "CREATE INDEX labels_by_fingerprint ON labels (fingerprint)",
+)
+
+ADDED_IN_FORMAT_3 = (
+    """CREATE TABLE copy_owners (
+        journal_offset INTEGER, user BLOB, fingerprint INTEGER,
+        PRIMARY KEY (journal_offset, user, fingerprint)) WITHOUT ROWID""",
 )
 
 # The index's rows, a label and the pages' slack, so that the cap is one on the file's size.

@@ -1,4 +1,4 @@
-"""Brings a state database of format 1 to the current format."""
+"""Brings a state database of an earlier format to the current format."""
 
 import sqlite3
 
@@ -6,9 +6,9 @@ import msgspec
 
 from streamlearn.engine.formats.entries import Block
 from streamlearn.engine.formats.release import FORMAT
-from streamlearn.engine.store.schema import ADDED_IN_FORMAT_2, OVERHEAD_PER_MAIL
+from streamlearn.engine.store.schema import ADDED_IN_FORMAT_2, ADDED_IN_FORMAT_3, OVERHEAD_PER_MAIL
 
-_NEW_SCHEMA = (
+_FROM_FORMAT_1 = (
     "ALTER TABLE blocks RENAME COLUMN partition TO source",
     "ALTER TABLE blocks RENAME COLUMN last_offset TO last_number",
     "ALTER TABLE blocks ADD COLUMN generation INTEGER DEFAULT 0",
@@ -23,17 +23,20 @@ _NEW_SCHEMA = (
     "INSERT INTO mail_keys SELECT 0, key, fingerprint, block FROM old_mails",
     "INSERT INTO mail_fingerprints SELECT 0, fingerprint, block, key FROM old_mails ORDER BY 2",
     "DROP TABLE old_mails",
-    f"PRAGMA user_version = {FORMAT}",
 )
 
 
-def upgrade_from_format_1(db: sqlite3.Connection) -> None:
-    """Upgrade in one transaction, so that a crash leaves the file in format 1."""
+def upgrade(db: sqlite3.Connection, version: int) -> None:
+    """Upgrade in one transaction, so that a crash leaves the file in its old format."""
     with db:
         db.execute("BEGIN")
-        for statement in _NEW_SCHEMA:
+        if version == 1:
+            for statement in _FROM_FORMAT_1:
+                db.execute(statement)
+            _describe_blocks(db)
+        for statement in ADDED_IN_FORMAT_3:
             db.execute(statement)
-        _describe_blocks(db)
+        db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 def _describe_blocks(db: sqlite3.Connection) -> None:
