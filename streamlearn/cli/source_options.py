@@ -22,14 +22,15 @@ _COLUMN = "by name, or by number in a table with no header."
 
 
 class SourceCommand(click.Command):
-    """A command on which several paths may follow --spam or --ham, as a shell expands a pattern."""
+    """A command on which several paths may follow one option, as a shell expands a pattern."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Repeat the option before each further path."""
         spelled: list[str] = []
         for is_option, group in groupby(args, lambda word: word.startswith("-")):
             words = list(group)
-            if not is_option and spelled[-1:] in (["--spam"], ["--ham"]) and not _has_source(words):
+            takes_paths = spelled[-1:] in (["--spam"], ["--ham"], ["--mailboxes"])
+            if not is_option and takes_paths and not _has_source(words):
                 words = [word for path in words for word in (spelled[-1], path)][1:]
             spelled += words
         return super().parse_args(ctx, spelled)
@@ -75,6 +76,13 @@ source_options = option_group(
     click.argument("source", type=_PATH, required=False),
     option("--spam", help=f"Spam: {_MAILBOX}", **_MAILBOXES),
     option("--ham", help=f"Wanted mail: {_MAILBOX}", **_MAILBOXES),
+    option(
+        "--mailboxes",
+        help="Users' whole mailboxes: junk folders are spam, and inboxes and archives are ham. "
+        "Several may follow, or a pattern.",
+        **_MAILBOXES,
+    ),
+    option("--lines", is_flag=True, help="The files of --spam and --ham hold a message a line."),
     option("--label-column", metavar="COLUMN", help=f"SOURCE's labels, {_COLUMN}"),
     option("--text-column", metavar="COLUMN", help=f"SOURCE's texts, {_COLUMN}"),
     option(
@@ -92,7 +100,7 @@ source_options = option_group(
         multiple=True,
         help="A label in SOURCE that means spam; all others are then ham. Repeatable.",
     ),
-    option("--encoding", default="utf-8", help="SOURCE's text encoding."),
+    option("--encoding", default="utf-8", help="The text encoding of SOURCE, or of --lines."),
     option(
         "--attached/--no-attached",
         default=None,

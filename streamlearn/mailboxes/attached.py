@@ -33,6 +33,12 @@ _quotes_headers = re.compile(
 ).search
 
 
+class ForwardedReports(StreamlearnError):
+    """A mailbox is mostly reports, which must not be learned as they are."""
+
+    problem = "mostly forwarded reports; give --attached or --no-attached"
+
+
 class _Part(Message):
     """A MIME part whose attached mail the parser leaves as it is, byte for byte."""
 
@@ -153,7 +159,7 @@ def check_for_reports(place: str, is_spam: bool, sample: Iterable[Example]) -> N
     if 2 * forwards > mails and (forwards >= FEWEST_FORWARDS or (is_spam and attached)):
         if not attached:
             advice = f"have it forwarded as an attachment and give --attached, {as_they_are}"
-        raise StreamlearnError(f"{place}: most of this {kind} is forwarded reports; {advice}")
+        raise ForwardedReports(f"{place}: most of this {kind} is forwarded reports; {advice}")
     if is_spam and 10 * forwards > mails:
         share = f"{forwards / mails:.0%}"
         log.warning("%r: about %s of this spam is forwarded reports; %s", place, share, advice)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 
 from streamlearn.mail import Excerpt
 
@@ -20,7 +20,8 @@ def added_texts(spam: Sequence[Excerpt], ham: Iterable[Excerpt]) -> list[str]:
     """Return the texts that a gateway seems to have added, given a sample of each label.
 
     Such a text is on nearly all the spam, or on over half of it and on some ham. The mails of one
-    campaign share text too, so those that hold it must have little else in common.
+    campaign share text too, so those that hold it must have little else in common. And a mailing
+    list adds its footer to live mail as well, so they must not all have come through lists.
     """
     if len(spam) < FEWEST:
         return []
@@ -29,9 +30,14 @@ def added_texts(spam: Sequence[Excerpt], ham: Iterable[Excerpt]) -> list[str]:
     shared = [text for text in dict.fromkeys(shared + _shared_tags(subjects)) if text.isprintable()]
     if not shared:
         return []
+    ham = list(ham)
     spam_texts, ham_texts = ([_text(excerpt) for excerpt in sample] for sample in (spam, ham))
+    from_lists = [bool(excerpt.header(b"list-id")) for excerpt in (*spam, *ham)]
     found = []
     for phrase in shared:
+        by_list = list(compress(from_lists, (phrase in text for text in spam_texts + ham_texts)))
+        if sum(by_list) >= NEARLY_ALL * len(by_list):
+            continue
         holders = [text for text in spam_texts if phrase in text]
         is_on_ham = sum(phrase in text for text in ham_texts) >= 2
         if (is_on_ham or len(holders) >= NEARLY_ALL * len(spam)) and _are_unrelated(

@@ -1,7 +1,9 @@
 """Opens a file of mail: unpacks it if it is compressed, and refuses what is not mail."""
 
 import re
+from functools import lru_cache
 from io import BytesIO
+from pathlib import Path
 from typing import IO, NamedTuple
 
 from streamlearn.errors import StreamlearnError
@@ -55,8 +57,25 @@ class MailFile(NamedTuple):
 
 
 def open_bytes(name: str) -> IO[bytes]:
-    """Open a file as it is, with no buffer."""
-    return open(name, "rb", buffering=0)  # noqa: PTH123 (a Path costs as much as the reading)
+    """Open a file as it is, with no buffer. A Maildir's mail is found under its present name."""
+    try:
+        return open(name, "rb", buffering=0)  # noqa: PTH123 (a Path costs as much as the reading)
+    except FileNotFoundError:
+        path = Path(name)
+        if path.parent.name not in ("cur", "new"):
+            raise
+        cur = path.parent.with_name("cur")
+        present = _names_in(cur, cur.stat().st_mtime_ns).get(_without_flags(path.name), path.name)
+        return (cur / present).open("rb", buffering=0)
+
+
+@lru_cache(64)
+def _names_in(folder: Path, changed: int) -> dict[str, str]:
+    return {_without_flags(path.name): path.name for path in folder.iterdir()}
+
+
+def _without_flags(name: str) -> str:
+    return name.partition(":2,")[0]
 
 
 def open_mail_file(name: str, file: IO[bytes] | None = None) -> MailFile:

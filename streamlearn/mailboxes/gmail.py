@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.mail.encoded_words import decode_header
+from streamlearn.mailboxes.folder_names import JUNK, TRASH
 
 
 class Filed(IntEnum):
@@ -18,20 +19,15 @@ class Filed(IntEnum):
     DISCARDED = 3  # deleted, or never mail at all: a draft or a chat
 
 
-# The export names its labels in the account's language. Most languages say "Spam".
-_SPAM = """
-    spam,junk,спам,нежелана пошта,ανεπιθύμητα,ספאם,迷惑メール,垃圾邮件,垃圾郵件,스팸,스팸함,
-    pourriel,roskaposti,skräppost,søppelpost,correu brossa,šlamštas,rämpspost,thư rác,จดหมายขยะ,สแปม
-"""
-_DISCARDED = """
-    trash,bin,papierkorb,corbeille,papelera,cestino,lixeira,lixo,prullenbak,kosz,koš,корзина,кошик,
-    papperskorgen,papirkurv,roskakori,çöp kutusu,ゴミ箱,已删除邮件,垃圾桶,휴지통,chat,chats,
-    draft,drafts,entwürfe,brouillons,borradores,bozze,rascunhos,concepten,черновики,下書き,草稿
-"""
+# The export names its labels in the account's language.
+_NEVER_MAIL = (
+    "chat chats draft drafts entwürfe brouillons borradores bozze rascunhos concepten черновики "
+    "下書き 草稿"
+)
 _LABELS = {
-    name.strip(): filed
-    for names, filed in ((_SPAM, Filed.SPAM), (_DISCARDED, Filed.DISCARDED))
-    for name in names.split(",")
+    name.lower(): filed
+    for names, filed in ((JUNK, Filed.SPAM), ((*TRASH, *_NEVER_MAIL.split()), Filed.DISCARDED))
+    for name in names
 }
 _HEADER = re.compile(
     rb"\nX-(?:Gmail-Labels|GMAIL-LABELS):([^\n]{0,998}(?:\n[ \t][^\n]{0,998}){0,9})"

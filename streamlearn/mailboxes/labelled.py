@@ -1,6 +1,7 @@
 """Reads labelled mail from any mix of mailboxes, an index file and a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +23,12 @@ from streamlearn.mailboxes.label_words import with_labels
 from streamlearn.mailboxes.lines import first_line
 from streamlearn.mailboxes.mbox import header_block
 from streamlearn.mailboxes.merging import merged
+from streamlearn.mailboxes.message_lines import check_for_lines, line_examples
 from streamlearn.mailboxes.mixing import in_teaching_order
 from streamlearn.mailboxes.source import SAMPLE, Source
 from streamlearn.mailboxes.tables import table_rows
 from streamlearn.mailboxes.warnings import Warnings, log
+from streamlearn.mailboxes.whole_mailboxes import WholeMailboxes
 
 
 class LabelledMail(Iterator[Example]):
@@ -42,7 +45,9 @@ class LabelledMail(Iterator[Example]):
         sources: Sequence[Source],
         ignored_headers: Iterable[str],
         ignored_texts: Iterable[str],
+        mailboxes: WholeMailboxes | None = None,
     ) -> None:
+        self._mailboxes = mailboxes or WholeMailboxes(())
         names, texts = header_names(ignored_headers), phrases(ignored_texts)
         self.found_headers, self.found_texts = _survey(sources, names, texts)
         self.ignored_headers = header_names([*names, *self.found_headers])
@@ -59,12 +64,23 @@ class LabelledMail(Iterator[Example]):
     def __length_hint__(self) -> int:
         return self._length
 
+    @property
+    def owners(self) -> list[str]:
+        """The users whose whole mailboxes were given."""
+        return list(self._mailboxes.owners.values())
+
+    def owner_of(self, example: Example) -> str | None:
+        """The one of `owners` in whose mailbox an example lies, if any."""
+        return self._mailboxes.owner_of(example.name)
+
 
 def labelled(
     source: Path | None,
     spam: Sequence[Path] = (),
     ham: Sequence[Path] = (),
     *,
+    mailboxes: Sequence[Path] = (),
+    lines: bool = False,
     label_column: str | None = None,
     text_column: str | None = None,
     feature_columns: Sequence[str] = (),
@@ -87,6 +103,10 @@ def labelled(
         An index file, a folder that holds one, or a table in CSV, TSV or JSON.
     spam, ham
         Mailboxes of each kind: an mbox, a Maildir, a folder of mail or one mail.
+    mailboxes
+        Users' whole mailboxes. Junk folders are spam, and inboxes and archives are ham.
+    lines
+        Whether `spam` and `ham` are plain text, with a message on each line.
     label_column, text_column
         The table's columns, by name or by number from 1, where the usual names do not find them.
     feature_columns
@@ -94,7 +114,7 @@ def labelled(
     spam_labels
         The table's labels that mean spam. All others are then ham.
     encoding
-        The text encoding of `source`.
+        The text encoding of `source`, and of files of `lines`.
     attached
         If True, a mail with attached mails stands for those, and if False for itself. By default
         it stands for itself, but a mailbox that is mostly such mail is refused.
@@ -108,17 +128,26 @@ def labelled(
     elif spam_labels or feature_columns:
         option = "--spam-label" if spam_labels else "--feature-column"
         raise StreamlearnError(f"{option} is for a table, and none is given")
-    if spam or ham:
-        sources.append(merged(spam, ham, attached))
+    whole = WholeMailboxes(mailboxes)
+    if lines:
+        if mailboxes or not (spam or ham):
+            raise StreamlearnError("--lines is for the files of --spam and --ham alone")
+        sources.append(_text_source(partial(line_examples, spam, ham, encoding)))
+    elif spam or ham or mailboxes:
+        check_for_lines(spam)
+        check_for_lines(ham)
+        sources.append(merged(spam, ham, whole.folders, attached))
     examples = _not_empty(in_teaching_order(sources), source)
-    return LabelledMail(examples, sources, ignored_headers, ignored_texts)
+    return LabelledMail(examples, sources, ignored_headers, ignored_texts, whole)
 
 
 def _source(path: Path, encoding: str, columns: Columns) -> Source:
     if (path / "index").is_file():
         path /= "index"
     if path.is_dir():
-        raise StreamlearnError(f"{path} is a folder with no index; give it with --spam or --ham")
+        raise StreamlearnError(
+            f"{path} is a folder with no index; give it with --mailboxes, --spam or --ham"
+        )
     if not path.is_file():
         raise StreamlearnError(f"{path} is not a file; a source is read more than once")
     with open_bytes(str(path)) as file:
@@ -136,6 +165,12 @@ def _source(path: Path, encoding: str, columns: Columns) -> Source:
     def read(warnings: Warnings) -> Iterator[Example]:
         found = rows(path, encoding, columns, warnings)
         return with_labels(found, columns.spam_labels, str(path), warnings)
+
+    return _text_source(read)
+
+
+def _text_source(read: Callable[[Warnings], Iterator[Example]]) -> Source:
+    """A source that can only be read from its start."""
 
     def examples_of(label: bool) -> Iterator[Example]:
         return (example for example in read(Warnings()) if example.label == label)
@@ -195,8 +230,7 @@ def _survey(
 
 def _not_empty(examples: Iterator[Example], source: Path | None) -> Iterator[Example]:
     if (first := next(examples, None)) is None:
-        raise StreamlearnError(
-            f"{source} holds no mail" if source else "no mail given: name SOURCE, --spam or --ham"
-        )
+        none_given = "no mail given: name SOURCE, --mailboxes, --spam or --ham"
+        raise StreamlearnError(f"{source} holds no mail" if source else none_given)
     yield first
     yield from examples

@@ -20,7 +20,7 @@ def text_lines(path: Path, encoding: str) -> Iterator[str]:
     except UnicodeError:
         raise StreamlearnError(
             f"{path}:{number + 1}: not {encoding} text, or it holds a NUL; "
-            "save the file as CSV in UTF-8, or give --encoding, such as cp1252 or utf-16"
+            "save the file as text or CSV in UTF-8, or give --encoding, such as cp1252 or utf-16"
         ) from None
     except LookupError:
         raise StreamlearnError(f"{encoding!r} is not a known text encoding") from None

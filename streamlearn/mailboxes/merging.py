@@ -15,16 +15,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn.errors import StreamlearnError
+from streamlearn.labels import LABEL_NAMES
 from streamlearn.mailboxes import conflicts, gmail
 from streamlearn.mailboxes.arrival import arrival_time
-from streamlearn.mailboxes.attached import check_for_reports, may_be_wrapped, originals
+from streamlearn.mailboxes.attached import (
+    ForwardedReports,
+    check_for_reports,
+    may_be_wrapped,
+    originals,
+)
 from streamlearn.mailboxes.compression import CHUNK
 from streamlearn.mailboxes.example import Example
-from streamlearn.mailboxes.files import open_bytes, open_mail_file
+from streamlearn.mailboxes.files import NotMail, open_bytes, open_mail_file
 from streamlearn.mailboxes.mbox import Span, header_block, read_span
 from streamlearn.mailboxes.reading import StoredMail, mail_name, stored_mail
 from streamlearn.mailboxes.source import Source, spread
-from streamlearn.mailboxes.warnings import Warnings
+from streamlearn.mailboxes.warnings import Warnings, log
+from streamlearn.mailboxes.whole_mailboxes import Folder, listed
 
 REPORT_SAMPLE = 40  # mails of each mailbox
 
@@ -39,18 +46,29 @@ class _File(NamedTuple):
     is_spooled: bool  # its mail is read from the spool
 
 
-def merged(spam: Sequence[Path], ham: Sequence[Path], attached: bool | None) -> Source:
+def merged(
+    spam: Sequence[Path], ham: Sequence[Path], folders: Sequence[Folder], attached: bool | None
+) -> Source:
     """Scan the mailboxes, and stream their mail in order of arrival. See `labelled`."""
     given = {
-        (path.resolve(), is_spam): path
+        (str(path.resolve()), is_spam): path
         for paths, is_spam in ((spam, True), (ham, False))
         for path in paths
     }
-    catalogue = _Catalogue(given, attached)
+    named = {path for path, _ in given}
+    found = {str(folder.path.resolve()): folder for folder in folders}
+    catalogue = _Catalogue(given, named | found.keys(), attached)
     with catalogue.warnings:
-        boxes = [catalogue.scan(path, is_spam) for (_, is_spam), path in given.items()]
-        rows = np.concatenate(boxes)
-        is_spam = np.repeat([label for _, label in given], [len(box) for box in boxes])
+        scanned = [(label, catalogue.scan(path, label)) for (_, label), path in given.items()]
+        for paths, label in (spam, True), (ham, False):
+            if paths and not any(len(box) for its_label, box in scanned if its_label == label):
+                where = "holds" if len(paths) == 1 else f"and the other --{LABEL_NAMES[label]} hold"
+                raise catalogue.refusal(f"{paths[0]} {where} no mail")
+        scanned += _sorted_by_name([found[path] for path in found if path not in named], catalogue)
+        if not any(len(box) for _, box in scanned):
+            raise catalogue.refusal("--mailboxes finds no mail in an inbox, archive or junk folder")
+        labels, boxes = zip(*scanned, strict=True)
+        rows, is_spam = np.concatenate(boxes), np.repeat(labels, [len(box) for box in boxes])
         skipped, why = conflicts.resolve(rows["identity"], is_spam)
         catalogue.warn(rows[skipped], why)
     # Ties are spread evenly, or undated mailboxes would give all spam and then all ham.
@@ -58,12 +76,45 @@ def merged(spam: Sequence[Path], ham: Sequence[Path], attached: bool | None) -> 
     order = np.lexsort((shares, rows["time"]))
     order = order[~skipped[order]]
     rows, is_spam = rows[order], is_spam[order]
+
+    def read(some: NDArray[Any]) -> Iterator[Example]:
+        with Warnings() as warnings:
+            yield from catalogue.read(some, warnings)
+
     return Source(
         is_spam,
-        lambda: catalogue.read(rows),
-        lambda label: catalogue.read(rows[is_spam == label]),
-        lambda label: catalogue.read(rows[spread(is_spam == label)]),
+        lambda: read(rows),
+        lambda label: read(rows[is_spam == label]),
+        lambda label: catalogue.read(rows[spread(is_spam == label)], Warnings()),
     )
+
+
+def _sorted_by_name(
+    folders: Sequence[Folder], catalogue: "_Catalogue"
+) -> list[tuple[bool, NDArray[Any]]]:
+    """Scan the folders whose names give a label, and say what was taken for what.
+
+    The user has not named these, so one that cannot be used does not stop the others.
+    """
+    scanned = []
+    names: dict[bool | None, list[str]] = {True: [], False: [], None: []}
+    for path, name, label in folders:
+        taken_as = None
+        if label is not None:
+            try:
+                scanned.append((label, catalogue.scan(path, label)))
+                taken_as = label
+            except (NotMail, ForwardedReports) as error:
+                catalogue.warnings.add(str(path), f"skipped: it is {error.problem}")
+        names[taken_as].append(name)
+    for label, word in LABEL_NAMES.items():
+        if folders:
+            mails = sum(len(box) for its_label, box in scanned if its_label == label)
+            where = listed(names[label]) or "no folder"
+            log.warning("Taken as %s, %s in all: %s.", word, f"{mails:,}", where)
+    if names[None]:
+        log.warning("Not read: %s. Add any of them with --ham or --spam.", listed(names[None]))
+    return scanned
 
 
 class _Catalogue:
@@ -73,10 +124,12 @@ class _Catalogue:
     temporary file, the spool.
     """
 
-    def __init__(self, given: Collection[tuple[Path, bool]], attached: bool | None) -> None:
+    def __init__(
+        self, given: Collection[tuple[str, bool]], apart: Collection[str], attached: bool | None
+    ) -> None:
         self.warnings = Warnings()
-        self._given = given  # each mailbox's resolved path, and its label
-        self._apart = {path for path, _ in given}
+        self._given = given  # each named mailbox's resolved path, and its label
+        self._apart = apart  # the resolved paths that are no part of a folder above them
         self._attached = attached
         self._files: list[_File] = []
         self._spool = SpooledTemporaryFile(CHUNK)  # noqa: SIM115 (it lasts as long as the stream)
@@ -85,7 +138,7 @@ class _Catalogue:
     def scan(self, path: Path, is_spam: bool) -> NDArray[Any]:
         """Return a row for each mail of one mailbox that belongs under its label."""
         numbers, time = array("q"), 0
-        for stored in stored_mail(path, self.warnings, self._apart, skip_junk=not is_spam):
+        for stored in self._stored_mail(path, is_spam):
             filed = gmail.filed(stored.headers)
             for file, span, head, headers in self._locate(stored, is_spam):
                 if not self._files or self._files[-1] != file:
@@ -93,12 +146,13 @@ class _Catalogue:
                 time = arrival_time(headers) or time  # undated mail stays beside its neighbour
                 numbers.extend((len(self._files) - 1, *span, time, conflicts.identity(head), filed))
         if not numbers:
-            raise StreamlearnError("; ".join([f"{path} holds no mail", *self.warnings.lines()]))
+            return np.empty(0, _ROW)
         rows = np.frombuffer(numbers, _ROW)
         misfiled = gmail.misfiled(rows["filed"], is_spam)
+        has_both_labels = (str(path.resolve()), not is_spam) in self._given
         for filed, why in gmail.SKIPPED.items():
             # A mailbox that is given under both labels loses nothing but its discarded mail.
-            if filed == gmail.Filed.DISCARDED or (path.resolve(), not is_spam) not in self._given:
+            if filed == gmail.Filed.DISCARDED or not has_both_labels:
                 self.warn(rows[misfiled & (rows["filed"] == filed)], why)
         rows = rows[~misfiled]
         if not is_spam:
@@ -107,8 +161,12 @@ class _Catalogue:
             )
         if self._attached is None:
             sample = rows[spread(np.ones(len(rows), bool), REPORT_SAMPLE)]
-            check_for_reports(str(path), is_spam, self.read(sample))
+            check_for_reports(str(path), is_spam, self.read(sample, Warnings()))
         return rows
+
+    def refusal(self, problem: str) -> StreamlearnError:
+        """An error with the warnings so far, which may give its cause."""
+        return StreamlearnError("; ".join([problem, *self.warnings.lines()]))
 
     def warn(self, rows: NDArray[Any], warning: str) -> None:
         """Note a warning about these mails, if there are any."""
@@ -116,18 +174,23 @@ class _Catalogue:
             place = mail_name(self._files[rows[0]["file"]].name, rows[0]["line"])
             self.warnings.add(place, warning, len(rows))
 
-    def read(self, rows: NDArray[Any]) -> Iterator[Example]:
-        """Yield the mail of these rows."""
+    def read(self, rows: NDArray[Any], warnings: Warnings) -> Iterator[Example]:
+        """Yield the mail of these rows, except what has been deleted since the scan."""
         for number, group in groupby(_ROW_STRUCT.iter_unpack(rows.data), key=itemgetter(0)):
             name, is_spam, was_compressed, is_spooled = self._files[number]
             with (
+                warnings.if_unreadable(name),
                 nullcontext(self._spool)
                 if is_spooled
-                else (open_mail_file(name).file if was_compressed else open_bytes(name))
-            ) as file:
+                else (open_mail_file(name).file if was_compressed else open_bytes(name)) as file,
+            ):
                 for row in group:
                     span = Span(*row[1:5])
                     yield Example(read_span(file, span), is_spam, mail_name(name, span.line))
+
+    def _stored_mail(self, path: Path, is_spam: bool) -> Iterator[StoredMail]:
+        with self.warnings.if_unreadable(path):
+            yield from stored_mail(path, self.warnings, self._apart, as_ham=not is_spam)
 
     def _locate(
         self, stored: StoredMail, is_spam: bool

@@ -42,19 +42,20 @@ def mail_name(file_name: str, line: int) -> str:
 
 
 def stored_mail(
-    path: Path, warnings: Warnings, apart: Collection[Path] = (), skip_junk: bool = False
+    path: Path, warnings: Warnings, apart: Collection[str] = (), as_ham: bool = False
 ) -> Iterator[StoredMail]:
     """Yield each mail under `path` that is not deleted. See `mail_files` for the options.
 
-    A file that is not mail is an error if it is `path` itself, and is otherwise skipped.
+    A file that is unreadable or no mail is an error if it is `path` itself, and otherwise skipped.
     """
-    for name in mail_files(path, warnings, apart, skip_junk):
+    for name in mail_files(path, warnings, apart, as_ham):
         try:
             yield from _mail_in(name, warnings)
-        except NotMail as error:
-            if path.is_file():
+        except (NotMail, OSError) as error:
+            if name == str(path):
                 raise
-            warnings.add(name, f"skipped: it is {error.problem}")
+            why = f"it is {error.problem}" if isinstance(error, NotMail) else error.strerror
+            warnings.add(name, f"skipped: {why}")
 
 
 def _mail_in(name: str, warnings: Warnings) -> Iterator[StoredMail]:

@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from streamlearn.printable import printable
@@ -28,6 +30,16 @@ class Warnings:
         """Note that `warning` applies to `count` rows, files or mails, the first at `place`."""
         self._first_places.setdefault(warning, place)
         self._counts[warning] += count
+
+    @contextmanager
+    def if_unreadable(self, place: object) -> Iterator[None]:
+        """Skip the rest of a `with` block, and note why, if a file or folder cannot be read."""
+        try:
+            yield
+        except OSError as error:
+            if error.filename is None:  # such as a full temporary file
+                raise
+            self.add(str(place), f"skipped: {error.strerror}")
 
     def lines(self) -> list[str]:
         """Return one line for each warning, safe to print.

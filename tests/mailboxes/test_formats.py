@@ -173,7 +173,7 @@ def test_a_junk_folder_among_other_mailboxes_is_not_ham(tmp_path, caplog):
     for name in "Inbox", "Junk", "Spam.mbox/mbox":
         write(tmp_path / name, SEPARATOR + letter(name))
     assert words(labelled(None, ham=[tmp_path])) == "Inbox"
-    assert "(first of 2): skipped: a junk folder" in caplog.text
+    assert all(f"{name} is read as ham only" in caplog.text for name in ("Junk", "Spam.mbox"))
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r", b" \n"])

@@ -82,6 +82,17 @@ def test_text_on_just_over_half_the_spam_must_be_on_ham_too():
     assert added_texts(excerpts(shape, 0.7), excerpts(shape, 0.1)) == [UNKNOWN_BANNER]
 
 
+def test_a_list_s_footer_is_no_gateway_s_but_a_banner_on_its_mail_is():
+    footer = "Allotment holders list. To leave it, write to the secretary."
+    shape = f"Subject: [plots] Hi\n\n{{0}}\n{footer}"
+    assert added_texts(excerpts(shape), []) == [footer, "[plots]"]
+    post = f"List-Id: <plots.example.org>\n{shape}"
+    assert added_texts(excerpts(post), excerpts(post, 0.5)) == []
+    banner = f"\n\n{UNKNOWN_BANNER}\n"
+    direct = excerpts(f"Subject: Hi{banner}{{0}}", 0.5)
+    assert added_texts(excerpts(post.replace("\n\n", banner)), direct) == [UNKNOWN_BANNER]
+
+
 @pytest.mark.parametrize("name", ["spamassassin", "enron2", "modern-spam"])
 def test_nothing_is_found_in_real_mail(corpus, caplog, name):
     examples = labelled(corpus(name))
