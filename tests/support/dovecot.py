@@ -169,7 +169,7 @@ class Dovecot(Daemon):
 
     def queued(self):
         """The files of the labels that have yet to reach the filter."""
-        return sorted(self.homes.glob("*/streamlearn-labels/[0-9]*"))
+        return sorted(self.homes.glob("*/streamlearn-labels/*/[0-9]*"))
 
     def settle(self):
         """Wait until the filter has taken every label."""
