@@ -68,7 +68,7 @@ def test_a_german_user_teaches_the_filter(start, stack, folder, version, prefix)
     stored = maildir / ".Junk-E-Mail/cur", maildir / "cur"
     for number, example in enumerate(TRAINING[20:]):
         (stored[not example.label] / f"{number}.old:2,S").write_bytes(example.mail)
-    server.command("train", "--spam", stored[0].parent, "--ham", maildir)
+    as_in_the_guide(server, "train", {"/var/vmail": dovecot.homes})
     taught(len(TRAINING))
     assert "Learning last learned from a label" in as_in_the_guide(server, "status")
 
@@ -84,6 +84,7 @@ def test_a_german_user_teaches_the_filter(start, stack, folder, version, prefix)
 
     rescued = account.move_by_upload(deliver(wanted, junk), "INBOX")
     account.flag(rescued, "$NotJunk")
+    assert account.find(rescued.headers("Message-ID")[0], (junk, "INBOX")).folder == "INBOX"
     assert taught(1) == (1, 1)
     kept = deliver(wanted, "INBOX")
     account.flag(kept, "$NotJunk")
