@@ -51,7 +51,7 @@ def train(
     tally = _Tally()
     with progress(examples, "Training") as mails:
         if any(service) and _service_is_meant():
-            outcome = _teach_service(for_service(examples, tally.passing(mails)), service)
+            outcome = _teach_service(for_service(examples, tally.passing(mails)), service, examples)
         else:
             outcome = _train_file(tally.passing(mails), model, new, thresholds, examples)
     click.echo(f"{outcome}: {tally.counts['spam']:,} spam and {tally.counts['ham']:,} ham.")
@@ -91,17 +91,20 @@ def _train_file(
     return f"{'Updated' if continued else 'Wrote'} {printable(str(path))}"
 
 
-def _teach_service(examples: Iterable[Example], service: Service) -> str:
+def _teach_service(examples: Iterable[Example], service: Service, source: LabelledMail) -> str:
     from streamlearn.kafka.publish import Publisher
+    from streamlearn.mailboxes.whole_mailboxes import listed
 
+    if source.owners:
+        click.echo(f"Owners, as `forget` will know them: {listed(source.owners)}.", err=True)
     if (cluster := service.cluster) is None:
         from streamlearn.engine.outbox import send_training
 
-        send_training(service.journal(create=True), examples)
+        send_training(service.journal(create=True), examples, source.owner_of)
         return f"Taught the server of {printable(str(service.folder))}"
     with Publisher(cluster) as publisher:
         for example in examples:
-            publisher.lesson(example.mail, bool(example.label))
+            publisher.lesson(example.mail, bool(example.label), source.owner_of(example))
     return f"Published to the topic {cluster.feedback_topic}"
 
 

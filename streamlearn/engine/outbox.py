@@ -2,7 +2,7 @@
 
 import uuid
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count, groupby
 from operator import itemgetter
 from threading import Lock
@@ -92,11 +92,17 @@ class Outbox:
             self._records.popleft()
 
 
-def send_training(journal: Journal, examples: Iterable["Example"]) -> None:
+def send_training(
+    journal: Journal,
+    examples: Iterable["Example"],
+    owner_of: Callable[["Example"], str | None] = lambda example: None,
+) -> None:
     """Write labelled mail to a journal from outside its engines, which then learn it in order."""
     from streamlearn.mailboxes.batches import read_batches
 
     outbox = Outbox(journal)
     for batch, mails in read_batches(examples):
         pairs = zip(batch, mails, strict=True)
-        outbox.send_labels([Feedback(bool(example.label), mail=mail) for example, mail in pairs])
+        outbox.send_labels(
+            [Feedback(bool(one.label), mail=mail, owner=owner_of(one)) for one, mail in pairs]
+        )

@@ -64,10 +64,11 @@ class Publisher:
         """Send a label for the mail with this id."""
         self.feedback({"id": mail_id, "label": LABEL_NAMES[label], "source": "user"})
 
-    def lesson(self, mail: MailValue, label: bool) -> None:
-        """Send a label together with its mail."""
+    def lesson(self, mail: MailValue, label: bool, owner: str | None = None) -> None:
+        """Send the operator's label together with its mail, which may be a user's."""
         raw = isinstance(mail, bytes) and {"raw_base64": base64.b64encode(mail).decode()}
-        self.feedback({"mail": raw or mail, "label": LABEL_NAMES[label]})
+        whose = {"owner": owner} if owner else {}
+        self.feedback({"mail": raw or mail, "label": LABEL_NAMES[label], **whose})
 
     def feedback(self, record: Mapping[str, Any]) -> None:
         """Send a record of the feedback topic."""
