@@ -1,7 +1,8 @@
 """What a worker shows of itself: its figures, and whether it is alive and ready."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 
 from streamlearn.engine.engine import Engine
@@ -15,13 +16,14 @@ CLOCK_SLACK_SECONDS = 60
 
 
 class Health:
-    """Written by the worker's loop, and read by the HTTP threads."""
+    """Written by the worker's loop, and read by the HTTP servers."""
 
     def __init__(self) -> None:
         self.report: Report | None = None  # None until the worker has caught up
         self.url = ""
         self.trouble = "not in the consumer group"  # what is wrong while it is not ready
         self.awaits_listeners = False  # a server is not ready until it takes connections
+        self._is_compiling = False
         self.figures = WorkerFigures()
         self._latency = deepcopy(self.figures.latency)
         self._drift = DriftDetector()
@@ -33,13 +35,27 @@ class Health:
         self._pulsed_at = time.monotonic()
         self.figures.last_loop = time.time()
 
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Stay alive meanwhile: on a small share of a CPU, the first start takes many minutes."""
+        self._is_compiling = True
+        try:
+            yield
+        finally:
+            self.pulse()
+            self._is_compiling = False
+
     def not_alive(self) -> str | None:
         """Why the worker should be restarted, if it should."""
+        if self._is_compiling:
+            return None
         silence = time.monotonic() - self._pulsed_at
         return f"the loop has not turned for {silence:.0f} s" if silence > STUCK_SECONDS else None
 
     def not_ready(self) -> str | None:
         """Why the worker gives no verdicts just now, if it gives none."""
+        if self._is_compiling:
+            return "compiling the filter"
         if self.report is None:
             return self.not_alive() or "catching up with the journal"
         if self.awaits_listeners and self.figures.ready:

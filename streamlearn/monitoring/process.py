@@ -18,6 +18,7 @@ from streamlearn.filter import compile_kernels
 from streamlearn.monitoring.health import Health
 from streamlearn.monitoring.http import monitoring_app, serving
 from streamlearn.monitoring.metrics import registry_for
+from streamlearn.network.connections import raise_file_limit
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ class Process(NamedTuple):
 @contextmanager
 def monitored_process(options: ProcessOptions) -> Iterator[Process]:
     """Serve the metrics and health checks, take the folder, and load the models and kernels."""
+    raise_file_limit()
     health = Health()
     registry = registry_for(lambda: health.report, health.figures)
     app = monitoring_app(registry, {"/healthz": health.not_alive, "/readyz": health.not_ready})
@@ -61,7 +63,8 @@ def monitored_process(options: ProcessOptions) -> Iterator[Process]:
             for name, path in options.import_paths.items()
         }
         learner = stack.enter_context(learner_process(options.learner, folder.path))
-        compile_kernels()
+        with health.compiling():
+            compile_kernels()
         gc.collect()  # the trial model, before the real one takes its memory
         yield Process(folder, added, health, learner)
 

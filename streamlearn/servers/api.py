@@ -1,37 +1,40 @@
 """The HTTP interface for programs. `openapi.json` describes it."""
 
+import asyncio
 import hmac
 import logging
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterable
-from http import HTTPStatus
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from threading import Semaphore
-from wsgiref.types import StartResponse, WSGIEnvironment
+from typing import TypeVar
 
 import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from streamlearn.engine.log import JournalUnavailable
 from streamlearn.engine.records import Email, read_email, read_feedback, starts_as_object
 from streamlearn.engine.verdicts import verdict_json
 from streamlearn.errors import StreamlearnError
+from streamlearn.network.connections import log_failure
+from streamlearn.servers.buffers import ALWAYS_KEPT
 from streamlearn.servers.gateway import Gateway
 
 MAX_BODY_BYTES = 50 * 2**20
 MAX_WAITING_LABELS = 32
-THREADS = MAX_WAITING_LABELS + 4  # so that labels that wait for the journal hold up no verdict
+ROOM_SECONDS = 30  # that a large body may wait for memory
 MIN_TOKEN_LENGTH = 16
 TOKEN_FILE = "http-token"
 
+Record = TypeVar("Record")
+
 log = logging.getLogger(__name__)
-
-
-class _Refusal(Exception):
-    def __init__(self, status: HTTPStatus, problem: str, *headers: tuple[str, str]) -> None:
-        self.status, self.problem, self.headers = status, problem, headers
 
 
 def stored_token(folder: Path) -> str:
@@ -45,98 +48,148 @@ def stored_token(folder: Path) -> str:
 
 
 class Api:
-    """A WSGI application. With a `token`, every request but for the description must bear it."""
+    """With a `token`, every request but for the description must bear it."""
 
     def __init__(self, gateway: Gateway, token: str | None) -> None:
         if token is not None and len(token) < MIN_TOKEN_LENGTH:
             raise StreamlearnError(f"the HTTP token needs at least {MIN_TOKEN_LENGTH} characters")
         self._gateway, self._token = gateway, token
-        self._label_slots = Semaphore(MAX_WAITING_LABELS)
-        self._routes: dict[str, tuple[str, Callable[[WSGIEnvironment], bytes]]] = {
-            "/v1/score": ("POST", self._score),
-            "/v1/explain": ("POST", self._explain),
-            "/v1/label": ("POST", self._label),
-            "/v1/status": ("GET", self._status),
-            "/openapi.json": (
-                "GET",
-                lambda _: files(__package__).joinpath("openapi.json").read_bytes(),
-            ),
-        }
-
-    def __call__(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
-        status, headers = HTTPStatus.OK, [("Content-Type", "application/json")]
-        try:
-            body = self._answer(request)
-        except _Refusal as refusal:
-            status, body = refusal.status, msgspec.json.encode({"error": refusal.problem})
-            headers += refusal.headers
-        respond(f"{status.value} {status.phrase}", headers)
-        return [body]
-
-    def admits(self, authorization: str) -> bool:
-        """Whether a request with this Authorization header may be answered."""
-        scheme, _, given = authorization.partition(" ")
-        return not self._token or (
-            scheme.lower() == "bearer"
-            and hmac.compare_digest(given.strip().encode("latin-1"), self._token.encode())
+        # One thread, since reading a body takes a few times its size in memory.
+        self._reader = ThreadPoolExecutor(1, "http-reader")
+        # Labels can block for long, so they have threads of their own.
+        self._teachers = ThreadPoolExecutor(MAX_WAITING_LABELS, "http-label")
+        self._label_slots = asyncio.Semaphore(MAX_WAITING_LABELS)
+        self.app = web.Application(middlewares=[_errors_as_json, self._authorized])
+        self.app.add_routes(
+            [
+                web.post("/v1/score", self._score),
+                web.post("/v1/explain", self._explain),
+                web.post("/v1/label", self._label),
+                web.get("/v1/status", self._status),
+                web.get("/openapi.json", _description),
+            ]
         )
 
-    def _answer(self, request: WSGIEnvironment) -> bytes:
-        path = request["PATH_INFO"]
-        if path != "/openapi.json" and not self.admits(request.get("HTTP_AUTHORIZATION", "")):
-            problem = "send the token as `Authorization: Bearer TOKEN`"
-            raise _Refusal(HTTPStatus.UNAUTHORIZED, problem, ("WWW-Authenticate", "Bearer"))
-        if path not in self._routes:
-            raise _Refusal(HTTPStatus.NOT_FOUND, "no such path: see /openapi.json")
-        method, handle = self._routes[path]
-        if request["REQUEST_METHOD"] != method:
-            raise _Refusal(HTTPStatus.METHOD_NOT_ALLOWED, f"use {method}", ("Allow", method))
-        try:
-            return handle(request)
-        except _Refusal:
-            raise
-        except JournalUnavailable as error:
-            raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, f"not stored: {error}") from None
-        except Exception as error:
-            # Only the kind of error, since its message may quote the mail.
-            log.error("%s failed with a %s", path, type(error).__name__)
-            raise _Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "the server failed") from None
+    @web.middleware
+    async def _authorized(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if self._token and request.path != "/openapi.json":
+            scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+            token = given.strip().encode(errors="surrogateescape")
+            if scheme.lower() != "bearer" or not hmac.compare_digest(token, self._token.encode()):
+                problem = "send the token as `Authorization: Bearer TOKEN`"
+                raise web.HTTPUnauthorized(text=problem, headers={"WWW-Authenticate": "Bearer"})
+        return await handler(request)
 
-    def _score(self, request: WSGIEnvironment) -> bytes:
-        began = time.time()
-        return verdict_json(*self._gateway.score(self._email(request), began))
+    async def _score(self, request: web.Request) -> web.Response:
+        async with self._body(request) as body:
+            began, email = time.time(), await self._email(request, body)
+        return _json(verdict_json(*self._gateway.score(email, began)))
 
-    def _explain(self, request: WSGIEnvironment) -> bytes:
-        engine, email = self._gateway.engine, self._email(request)
+    async def _explain(self, request: web.Request) -> web.Response:
+        async with self._body(request) as body:
+            engine, email = self._gateway.engine, await self._email(request, body)
         [served] = engine.score_only([email]).served
         said = {"verdict": served.verdict, "reason": served.reason, "score": served.score}
-        return msgspec.json.encode({**said, "clues": engine.explain(email)})
+        clues = await asyncio.to_thread(engine.explain, email)
+        return _json(msgspec.json.encode({**said, "clues": clues}))
 
-    def _label(self, request: WSGIEnvironment) -> bytes:
-        if not self._label_slots.acquire(blocking=False):
+    async def _label(self, request: web.Request) -> web.Response:
+        async with self._body(request) as body:
+            feedback = await self._read(read_feedback, body)
+        if self._label_slots.locked():
             raise JournalUnavailable("too many labels are waiting for the journal")
-        try:
-            [outcome] = self._gateway.engine.label([read_feedback(request["wsgi.input"].read())])
-        except ValueError as error:
-            raise _Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
-        finally:
-            self._label_slots.release()
-        return msgspec.json.encode({"outcome": outcome})
+        async with self._label_slots:
+            labelling = self._teachers.submit(self._gateway.engine.label, [feedback])
+            try:
+                [outcome] = await asyncio.wrap_future(labelling)
+            except ValueError as error:
+                raise web.HTTPBadRequest(text=str(error)) from None
+        return _json(msgspec.json.encode({"outcome": outcome}))
 
-    def _status(self, request: WSGIEnvironment) -> bytes:
+    async def _status(self, request: web.Request) -> web.Response:
         health = self._gateway.health
         problem = health.not_ready()
-        return msgspec.json.encode(
-            {"ready": not problem, "problem": problem, "report": health.report}
-        )
+        status = {"ready": not problem, "problem": problem, "report": health.report}
+        return _json(msgspec.json.encode(status))
 
-    def _email(self, request: WSGIEnvironment) -> Email:
-        body = request["wsgi.input"].read()
-        if request.get("CONTENT_TYPE", "").lower().startswith("message/rfc822") and body:
+    @asynccontextmanager
+    async def _body(self, request: web.Request) -> AsyncIterator[bytes]:
+        """The whole body. A large one waits for memory, since JSON cannot be read by its start."""
+        longest = MAX_BODY_BYTES if request.content_length is None else request.content_length
+        if longest > MAX_BODY_BYTES:
+            raise _too_large()
+        with ExitStack() as held:
+            pieces, size = [], 0
+            async for piece in request.content.iter_any():
+                if size <= ALWAYS_KEPT < size + len(piece):
+                    try:
+                        async with asyncio.timeout(ROOM_SECONDS):
+                            held.enter_context(await self._gateway.memory.reserve(longest))
+                    except TimeoutError:
+                        problem = "too many large requests are arriving: send it again"
+                        raise web.HTTPServiceUnavailable(text=problem) from None
+                if (size := size + len(piece)) > MAX_BODY_BYTES:
+                    raise _too_large()
+                pieces.append(piece)
+            body = b"".join(pieces)
+            del pieces
+            yield body
+
+    async def _email(self, request: web.Request, body: bytes) -> Email:
+        kind = request.headers.get("Content-Type", "").lower()
+        if kind.startswith("message/rfc822") and body:
             return self._gateway.read(body)
+        return await self._read(partial(self._read_record, says_json="json" in kind), body)
+
+    def _read_record(self, body: bytes, says_json: bool) -> Email:
         engine = self._gateway.engine
         email = read_email(body, engine.ledger.settings.id_source, engine.filter.ignored_headers)
-        says_json = "json" in request.get("CONTENT_TYPE", "").lower()
         if email.problem or (says_json and not starts_as_object(body)):
-            raise _Refusal(HTTPStatus.BAD_REQUEST, email.problem or "not a JSON object")
+            raise ValueError(email.problem or "not a JSON object")
         return email
+
+    async def _read(self, read: Callable[[bytes], Record], body: bytes) -> Record:
+        try:
+            if len(body) <= ALWAYS_KEPT:
+                return read(body)
+            return await asyncio.wrap_future(self._reader.submit(read, body))
+        except ValueError as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
+
+
+async def _description(request: web.Request) -> web.Response:
+    return _json(files(__package__).joinpath("openapi.json").read_bytes())
+
+
+@web.middleware
+async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPNotFound:
+        return _error(404, "no such path: see /openapi.json")
+    except web.HTTPMethodNotAllowed as error:
+        return _error(405, f"use {min(error.allowed_methods)}", Allow=error.headers["Allow"])
+    except web.HTTPException as error:
+        error.headers.popall("Content-Type")
+        return _error(error.status, str(error.text), **error.headers)
+    except (ConnectionError, web.RequestPayloadError):
+        return _error(400, "the body is incomplete")
+    except JournalUnavailable as error:
+        return _error(503, f"not stored: {error}")
+    except Exception as error:
+        log_failure(f"{request.path} failed", error)
+        return _error(500, "the server failed")
+
+
+def _too_large() -> web.HTTPException:
+    problem = f"the body is over {MAX_BODY_BYTES // 2**20} MB"
+    return web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, 0, text=problem)
+
+
+def _json(body: bytes) -> web.Response:
+    return web.Response(body=body, content_type="application/json")
+
+
+def _error(status: int, problem: str, **headers: str) -> web.Response:
+    body = msgspec.json.encode({"error": problem})
+    return web.Response(status=status, body=body, content_type="application/json", headers=headers)

@@ -1,13 +1,15 @@
 """Mail on its way in, held within limits on each mail and on all of them together."""
 
+import asyncio
 import tempfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack
 from typing import IO
 
 CHUNK = 64 * 1024
 MAX_MAIL = 32 * 2**20  # a longer mail is judged by its start
 ALWAYS_KEPT = 256 * 1024  # of each mail, however many others are arriving
-MAX_BUFFERED = 128 * 2**20  # beyond that, for all the mails of one listener
+MAX_BUFFERED = 128 * 2**20  # beyond that, for all the mails of all listeners
 MAX_SPOOLED = 2**30  # on disk, for all the long mails that must be sent back
 
 
@@ -16,6 +18,20 @@ class Budget:
 
     def __init__(self, size: int) -> None:
         self.free = size
+        self._queue = asyncio.Lock()
+
+    async def reserve(self, size: int) -> AbstractContextManager[object]:
+        """Wait, in turn, until so many bytes are free. They are taken until the context ends."""
+        async with self._queue:
+            while self.free < size:
+                await asyncio.sleep(0.01)
+            self.free -= size
+        reservation = ExitStack()
+        reservation.callback(self._give_back, size)
+        return reservation
+
+    def _give_back(self, size: int) -> None:
+        self.free += size
 
 
 class MailBuffer:

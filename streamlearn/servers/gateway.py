@@ -11,6 +11,7 @@ from streamlearn.engine.verdicts import Verdict
 from streamlearn.filter import Served
 from streamlearn.filter.explain import Clue
 from streamlearn.monitoring.health import Health
+from streamlearn.servers.buffers import MAX_BUFFERED, Budget
 from streamlearn.servers.marks import REQUIRED_POINTS
 
 MAX_POINTS = 30.0
@@ -61,6 +62,7 @@ class Gateway:
 
     def __init__(self, engine: Engine, health: Health) -> None:
         self.engine, self.health = engine, health
+        self.memory = Budget(MAX_BUFFERED)  # for arriving mail; only the event loop may use it
 
     @property
     def authserv_id(self) -> str | None:

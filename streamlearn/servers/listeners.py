@@ -1,28 +1,24 @@
-"""Listening sockets, and the limits on their connections."""
+"""Listening sockets, and the connections of the protocols that read a stream."""
 
 import asyncio
 import errno
-import logging
 import socket
 import stat
-import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, cast
+from typing import Self
 
 from streamlearn.errors import StreamlearnError
+from streamlearn.network.connections import MAX_CONNECTIONS, Connection, Listener, log_failure
 
-MAX_CONNECTIONS = 500  # for each listener; one more replaces the one that has been silent longest
 GREETING_SECONDS = 10  # for a client's first byte
 TRANSFER_SECONDS = 60  # for a mail to arrive, and for a reply to be taken
 # A milter hears nothing while a sender uploads. With a short limit, slow spam would go unmarked.
 IDLE_SECONDS = 2 * 3600
 
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
-
-log = logging.getLogger(__name__)
 
 
 class ProtocolError(Exception):
@@ -101,83 +97,54 @@ def _remove_stale(path: Path) -> None:
 
 
 async def serve_forever(sock: socket.socket, handle: Handler) -> None:
-    """Run `handle` for each connection, within this module's limits, until cancelled."""
-    loop = asyncio.get_running_loop()
-    connections: set[_Connection] = set()
-    server = await loop.create_server(
-        lambda: _Connection(handle, connections), sock=sock, backlog=MAX_CONNECTIONS
-    )
+    """Run `handle` for each connection, until cancelled."""
+    listener = Listener(sock)
     try:
-        await loop.create_future()
+        await listener.accept_forever(lambda: _Connection(listener, handle))
     finally:
-        server.close()
-        for connection in list(connections):
-            connection.drop()
+        listener.drop_all()
 
 
-class _Connection(asyncio.StreamReaderProtocol):
-    """One client. It runs the handler, and drops the client when that has been silent too long."""
+class _Connection(Connection):
+    """One client, whose handler runs for as long as it is connected."""
 
-    def __init__(self, handle: Handler, connections: set["_Connection"]) -> None:
-        self._handle, self._connections = handle, connections
-        self._events = asyncio.get_running_loop()
-        self._reader = asyncio.StreamReader()
-        self._heard_at = self._events.time()
-        self._patience: float = GREETING_SECONDS
-        super().__init__(self._reader)
+    def __init__(self, listener: Listener, handle: Handler) -> None:
+        self._handle, self._reader = handle, asyncio.StreamReader()
+        super().__init__(listener, asyncio.StreamReaderProtocol(self._reader), GREETING_SECONDS)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        if len(self._connections) >= MAX_CONNECTIONS:
-            log.warning("Over %d connections: dropped the longest silent", MAX_CONNECTIONS)
-            min(self._connections, key=lambda other: other._heard_at).drop()
-        self._connections.add(self)
-        self._wire = cast(asyncio.Transport, transport)
         self._socket = transport.get_extra_info("socket")
-        self._timer = self._events.call_later(self._patience, self._check_silence)
-        self._handling = self._events.create_task(self._run())
+        self._handling = asyncio.create_task(self._run())
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._handling.cancel()
+        super().connection_lost(None)  # no handler is left to hear of the error
 
     def data_received(self, data: bytes) -> None:
-        self._heard_at, self._patience = self._events.time(), IDLE_SECONDS
+        self.allow(IDLE_SECONDS)
         if self._socket.family != socket.AF_UNIX and hasattr(socket, "TCP_QUICKACK"):
             # A client that expects no reply would wait 40 ms for our delayed acknowledgement.
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         super().data_received(data)
 
-    def drop(self) -> None:
-        self._handling.cancel()
-        self._release()
-
-    def _release(self) -> None:
-        self._connections.discard(self)
-        self._timer.cancel()
-        self._wire.abort()
-
-    def _check_silence(self) -> None:
-        left = self._heard_at + self._patience - self._events.time()
-        if left > 0:
-            self._timer = self._events.call_later(left, self._check_silence)
-        else:
-            self.drop()
-
     async def _run(self) -> None:
-        writer = asyncio.StreamWriter(self._wire, self, self._reader, self._events)
-        self._wire.set_write_buffer_limits(0)  # so that drain() waits for the last byte
+        loop = asyncio.get_running_loop()
+        writer = asyncio.StreamWriter(self.transport, self.protocol, self._reader, loop)
+        self.transport.set_write_buffer_limits(0)  # so that drain() waits for the last byte
         try:
             await self._handle(self._reader, writer)
             await send(writer, b"")
         except ProtocolError as error:
-            log.warning("Dropped a client: %s", error)
+            self.listener.warn(f"Dropped a client: {error}")
         except TimeoutError:
-            log.warning("Dropped a client that took over %g s for one mail", TRANSFER_SECONDS)
+            self.listener.warn(f"Dropped a client that took over {TRANSFER_SECONDS:g} s for a mail")
         except ConnectionError:
             pass
         except Exception as error:
-            # An exception's own text may quote the mail.
-            place = "".join(traceback.format_tb(error.__traceback__))
-            log.error("Dropped a client after %s:\n%s", type(error).__name__, place)
+            log_failure("Dropped a client", error)
         finally:
-            self._release()
+            self.drop()
 
 
 async def send(writer: asyncio.StreamWriter, data: bytes) -> None:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from xxhash import xxh3_64
 
 from streamlearn.engine.headers import header_block
-from streamlearn.servers import buffers, marks
-from streamlearn.servers.buffers import Budget, MailBuffer
+from streamlearn.servers import marks
+from streamlearn.servers.buffers import MailBuffer
 from streamlearn.servers.first_pass import TICKET_HEADER, FirstPass
 from streamlearn.servers.marks import MAX_FORGED
 from streamlearn.servers.milter_protocol import Conversation, rejection
@@ -41,7 +41,7 @@ class Milter:
         self.reject_above = reject_above
         self.own_header_only = own_header_only
         self.first_pass = first_pass
-        self.memory = Budget(buffers.MAX_BUFFERED)
+        self.memory = gateway.memory
 
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Serve one connection."""

@@ -1,4 +1,4 @@
-"""Runs `streamlearn serve`: an engine on one thread, and the listeners on others."""
+"""Runs `streamlearn serve`: an engine on one thread, and the listeners on another."""
 
 import asyncio
 import logging
@@ -17,9 +17,9 @@ from streamlearn.engine.engine import Engine
 from streamlearn.engine.log import JOURNAL_FILE
 from streamlearn.engine.settings import SettingsChange
 from streamlearn.errors import StreamlearnError
-from streamlearn.monitoring.http import serving_on
 from streamlearn.monitoring.process import Process
-from streamlearn.servers.api import MAX_BODY_BYTES, THREADS, Api, stored_token
+from streamlearn.network.http import serve_http
+from streamlearn.servers.api import Api, stored_token
 from streamlearn.servers.embedded import EmbeddedLoop
 from streamlearn.servers.first_pass import FirstPass
 from streamlearn.servers.gateway import Gateway
@@ -137,24 +137,23 @@ async def _listen(
         "spamd": Spamd(gateway, listeners.teach_from).handle,
         "labels": Labels(gateway.engine).handle,
     }
-    with ExitStack() as stack:
-        if http := sockets.get("http"):
-            token = listeners.http_token
-            if token is None and http.family != socket.AF_UNIX:
-                token = stored_token(process.folder.path)
-            api = Api(gateway, token)
-            stack.enter_context(serving_on(http, api, MAX_BODY_BYTES, THREADS, api.admits))
-        async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(serve_forever(sockets[name], handle))
-                for name, handle in handlers.items()
-                if name in sockets
-            ]
-            process.health.awaits_listeners = False
-            log.info(
-                "listening: %s", ", ".join(f"{n} at {at}" for n, at in listeners.named.items())
-            )
-            while not stop.is_set() and not running.done():
-                await asyncio.sleep(0.25)
-            for task in tasks:
-                task.cancel()
+    api = None
+    if http := sockets.get("http"):
+        token = listeners.http_token
+        if token is None and http.family != socket.AF_UNIX:
+            token = stored_token(process.folder.path)
+        api = Api(gateway, token)
+    async with asyncio.TaskGroup() as group:
+        tasks = [
+            group.create_task(serve_forever(sockets[name], handle))
+            for name, handle in handlers.items()
+            if name in sockets
+        ]
+        if api:
+            tasks.append(group.create_task(serve_http(sockets["http"], api.app)))
+        process.health.awaits_listeners = False
+        log.info("listening: %s", ", ".join(f"{n} at {at}" for n, at in listeners.named.items()))
+        while not stop.is_set() and not running.done():
+            await asyncio.sleep(0.25)
+        for task in tasks:
+            task.cancel()

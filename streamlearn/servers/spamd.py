@@ -48,7 +48,7 @@ class Spamd:
     ) -> None:
         self.gateway = gateway
         self.teach_from = teach_from
-        self.memory = Budget(buffers.MAX_BUFFERED)
+        self.memory = gateway.memory
         self.disk = Budget(buffers.MAX_SPOOLED)
         # Labels can block for long, so they have threads of their own.
         self._teachers = ThreadPoolExecutor(8, "spamd-label")

@@ -1,15 +1,13 @@
 """Metrics, health checks, and the errors that stop a worker from starting."""
 
 import socket
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import psutil
 import pytest
 
-from streamlearn.monitoring import health, http
+from streamlearn.monitoring import health
 from streamlearn.monitoring.http import monitoring_app, serving
 from streamlearn.monitoring.metrics import registry_for
 from tests.support.broker import free_port, wait_until
@@ -66,20 +64,6 @@ def test_liveness_notices_a_stuck_loop(monkeypatch):
         assert fetch(f"{url}/healthz") == (200, "ok\n")
         assert fetch(f"{url}/readyz") == (503, "catching up with the journal\n")
         assert fetch(f"{url}/other")[0] == 404
-
-
-def test_half_open_connections_hold_no_thread_and_are_closed(monkeypatch):
-    monkeypatch.setattr(http, "IDLE_SECONDS", 1)
-    app = monitoring_app(registry_for(lambda: None))
-    with serving(app, "127.0.0.1", 0) as port, ExitStack() as stack:
-        threads = threading.active_count()
-        address = ("127.0.0.1", port)
-        silent = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(200)]
-        for connection in silent:
-            connection.sendall(b"GET /metrics HTTP/1.1\r\n")
-        assert fetch(f"http://127.0.0.1:{port}/metrics")[0] == 200
-        assert threading.active_count() <= threads
-        assert {connection.recv(1) for connection in silent} == {b""}
 
 
 def one_line(service, *options):

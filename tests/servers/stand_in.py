@@ -6,6 +6,7 @@ import threading
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
+from streamlearn.servers.buffers import MAX_BUFFERED, Budget
 from streamlearn.servers.listeners import Address, bind, serve_forever
 
 LOOPBACK = Address("127.0.0.1", 0)
@@ -18,7 +19,7 @@ class FixedGateway:
 
     def __init__(self):
         self.checked, self.cleaned, self.taught, self.explained = [], [], [], 0
-        self.outcome = "learned"
+        self.outcome, self.memory = "learned", Budget(MAX_BUFFERED)
 
     def check(self, raw, user=None, queue_id=None, cleaned=None):
         self.cleaned.append(cleaned)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from streamlearn import StreamlearnError
+from streamlearn.network import connections
 from streamlearn.servers import listeners
 from streamlearn.servers.listeners import Address, bind
 from tests.servers.stand_in import LOOPBACK, listening, read_to_end
@@ -69,7 +70,7 @@ def test_a_failure_to_listen_names_the_address_and_the_cause(tmp_path):
 
 
 def test_one_connection_too_many_replaces_the_longest_silent(listen, monkeypatch):
-    monkeypatch.setattr(listeners, "MAX_CONNECTIONS", 3)
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 3)
     server = listen(echo)
     with ExitStack() as stack:
         first, second, third = (stack.enter_context(server.connect()) for _ in range(3))

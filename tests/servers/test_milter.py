@@ -148,7 +148,7 @@ def test_a_flood_of_other_forged_headers_does_not_shield_those_that_we_write(con
 def test_when_memory_is_short_mail_is_still_marked_and_memory_comes_back(
     listen, gateway, monkeypatch
 ):
-    monkeypatch.setattr(buffers, "MAX_BUFFERED", 100_000)
+    gateway.memory.free = 100_000
     milter = Milter(gateway)
     server, mail = listen(milter.handle), mail_packets(SUBJECT, b"pills " * 10**5)
     with server.connect() as stalled:

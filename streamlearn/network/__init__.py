@@ -1,0 +1,1 @@
+"""Limits on connections, and the HTTP server: what every listener shares."""
