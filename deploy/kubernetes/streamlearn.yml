@@ -56,9 +56,11 @@ spec:
           ports:
             - name: metrics
               containerPort: 9464
+          # /healthz succeeds all through the first start's compiling, which /readyz waits for.
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 5
+            timeoutSeconds: 5
             failureThreshold: 60
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}

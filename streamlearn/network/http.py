@@ -124,6 +124,8 @@ async def _within_limits(request: web.Request, handler: Handler) -> web.StreamRe
         return await handler(request)
     except web.HTTPException:
         raise
+    except (ConnectionError, web.RequestPayloadError):  # the body was cut short
+        raise web.HTTPBadRequest from None
     except Exception as error:
         log_failure("An HTTP request failed", error)
         raise web.HTTPInternalServerError from None

@@ -23,7 +23,7 @@ from streamlearn.engine.records import Email, read_email, read_feedback, starts_
 from streamlearn.engine.verdicts import verdict_json
 from streamlearn.errors import StreamlearnError
 from streamlearn.network.connections import log_failure
-from streamlearn.servers.buffers import ALWAYS_KEPT
+from streamlearn.servers.buffers import ALWAYS_KEPT, work_on
 from streamlearn.servers.gateway import Gateway
 
 MAX_BODY_BYTES = 50 * 2**20
@@ -54,8 +54,6 @@ class Api:
         if token is not None and len(token) < MIN_TOKEN_LENGTH:
             raise StreamlearnError(f"the HTTP token needs at least {MIN_TOKEN_LENGTH} characters")
         self._gateway, self._token = gateway, token
-        # One thread, since reading a body takes a few times its size in memory.
-        self._reader = ThreadPoolExecutor(1, "http-reader")
         # Labels can block for long, so they have threads of their own.
         self._teachers = ThreadPoolExecutor(MAX_WAITING_LABELS, "http-label")
         self._label_slots = asyncio.Semaphore(MAX_WAITING_LABELS)
@@ -95,7 +93,7 @@ class Api:
 
     async def _label(self, request: web.Request) -> web.Response:
         async with self._body(request) as body:
-            feedback = await self._read(read_feedback, body)
+            feedback = await _read(read_feedback, body)
         if self._label_slots.locked():
             raise JournalUnavailable("too many labels are waiting for the journal")
         async with self._label_slots:
@@ -138,8 +136,8 @@ class Api:
     async def _email(self, request: web.Request, body: bytes) -> Email:
         kind = request.headers.get("Content-Type", "").lower()
         if kind.startswith("message/rfc822") and body:
-            return self._gateway.read(body)
-        return await self._read(partial(self._read_record, says_json="json" in kind), body)
+            return await work_on(body, self._gateway.read)
+        return await _read(partial(self._read_record, says_json="json" in kind), body)
 
     def _read_record(self, body: bytes, says_json: bool) -> Email:
         engine = self._gateway.engine
@@ -148,13 +146,12 @@ class Api:
             raise ValueError(email.problem or "not a JSON object")
         return email
 
-    async def _read(self, read: Callable[[bytes], Record], body: bytes) -> Record:
-        try:
-            if len(body) <= ALWAYS_KEPT:
-                return read(body)
-            return await asyncio.wrap_future(self._reader.submit(read, body))
-        except ValueError as error:
-            raise web.HTTPBadRequest(text=str(error)) from None
+
+async def _read(read: Callable[[bytes], Record], body: bytes) -> Record:
+    try:
+        return await work_on(body, read)
+    except ValueError as error:
+        raise web.HTTPBadRequest(text=str(error)) from None
 
 
 async def _description(request: web.Request) -> web.Response:

@@ -2,15 +2,29 @@
 
 import asyncio
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
-from typing import IO
+from typing import IO, TypeVar
 
 CHUNK = 64 * 1024
 MAX_MAIL = 32 * 2**20  # a longer mail is judged by its start
 ALWAYS_KEPT = 256 * 1024  # of each mail, however many others are arriving
 MAX_BUFFERED = 128 * 2**20  # beyond that, for all the mails of all listeners
 MAX_SPOOLED = 2**30  # on disk, for all the long mails that must be sent back
+LONG_MAIL = 2 * 2**20  # work on a longer one would hold up the other clients
+
+Result = TypeVar("Result")
+
+# One thread, since reading a mail takes a few times its size in memory.
+_long_mails = ThreadPoolExecutor(1, "long-mail")
+
+
+async def work_on(data: bytes, work: Callable[[bytes], Result]) -> Result:
+    """Give `work(data)`. For a long mail it runs on a thread, so that the event loop goes on."""
+    if len(data) <= LONG_MAIL:
+        return work(data)
+    return await asyncio.wrap_future(_long_mails.submit(work, data))
 
 
 class Budget:

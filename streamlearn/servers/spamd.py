@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from streamlearn.errors import StreamlearnError
 from streamlearn.printable import printable
 from streamlearn.servers import buffers, listeners, marks
-from streamlearn.servers.buffers import Budget, MailBuffer, Spool
+from streamlearn.servers.buffers import Budget, MailBuffer, Spool, work_on
 from streamlearn.servers.listeners import ProtocolError
 from streamlearn.servers.spamd_request import Request, read_content, read_request
 
@@ -83,7 +83,8 @@ class Spamd:
                 log.warning("No room to mark a long mail: it passes unmarked")
                 await listeners.send(writer, _IO_ERROR)
                 return
-            reply = self._mark(request, raw, self._user(request, peer), rest.size)
+            user = self._user(request, peer)
+            reply = await work_on(raw, partial(self._mark, request, user, rest.size))
         else:
             reply = await self._judge(request, raw, self._user(request, peer))
         async with asyncio.timeout(listeners.TRANSFER_SECONDS):
@@ -92,14 +93,14 @@ class Spamd:
                 await listeners.send(writer, chunk)
                 await asyncio.sleep(0)  # a client that reads quickly never makes `send` wait
 
-    def _mark(self, request: Request, raw: bytes, user: str | None, to_follow: int) -> bytes:
+    def _mark(self, request: Request, user: str | None, to_follow: int, raw: bytes) -> bytes:
         decision = self.gateway.check(raw, user)
         if request.verb == "HEADERS" and (end := _END_OF_HEADERS.search(raw, 0, marks.MAX_HEADERS)):
             raw = raw[: end.end()]
         return _verdict(request, decision, marks.marked(raw, decision), to_follow)
 
     async def _judge(self, request: Request, raw: bytes, user: str | None) -> bytes:
-        decision = self.gateway.check(raw, user)
+        decision = await work_on(raw, partial(self.gateway.check, user=user))
         if request.verb == "CHECK":
             return _reply(_spam_header(decision))
         if decision is None or (request.verb == "REPORT_IFSPAM" and decision.verdict != "spam"):

@@ -119,6 +119,25 @@ def test_only_those_who_may_teach_speak_for_a_user(listen, gateway, tmp_path, ca
     assert caplog.text.count("not in --teach-from") == 1
 
 
+@pytest.mark.parametrize("verb", [b"CHECK", b"PROCESS"])
+def test_work_on_a_long_mail_holds_up_no_other_client(ask, gateway, verb):
+    begun, other_answered, check = threading.Event(), threading.Event(), gateway.check
+
+    def slow_if_long(raw, user):
+        if len(raw) > buffers.LONG_MAIL:
+            begun.set()
+            assert other_answered.wait(30)
+        return check(raw, user)
+
+    gateway.check = slow_if_long
+    with ThreadPoolExecutor() as pool:
+        long = pool.submit(ask, verb, zlib.compress(SPAM.ljust(2**22)), b"Compress: zlib")
+        assert begun.wait(60)
+        assert ask(b"CHECK", SPAM) == OK + IS_SPAM
+        other_answered.set()
+        assert IS_SPAM in long.result()
+
+
 def test_monit_gets_its_pong_with_no_empty_line(listen, daemon):
     with listen(daemon.handle).connect() as monit:
         monit.sendall(b"PING SPAMC/1.2\r\n")
