@@ -181,7 +181,7 @@ def test_labels_that_wait_for_the_journal_hold_up_no_verdict_and_strangers_store
         assert Counter(one.result()[0] for one in labels) == {200: 32, 503: 8}
     assert label()[0] == 200
     with socket.create_connection(("127.0.0.1", urlsplit(server.url).port), 30) as stranger:
-        stranger.sendall(b"POST /v1/score HTTP/1.1\r\nContent-Length: 1000000\r\n\r\n")
+        stranger.sendall(b"POST /v1/score HTTP/1.1\r\nHost: a\r\nContent-Length: 1000000\r\n\r\n")
         assert b" 401 " in stranger.recv(1000)
 
 
