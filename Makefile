@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test slow-test lint api broker faults memory-check upgrade-check bench install-check image-check
+.PHONY: demo test slow-test lint api broker faults embedded-faults memory-check upgrade-check bench install-check image-check
 
 demo: .venv/product
 	$(BIN)/streamlearn demo
@@ -24,8 +24,11 @@ api: .venv/tools
 broker: .venv/tools
 	$(BIN)/python -m tests.support.broker
 
-faults: .venv/tools
+faults: embedded-faults
 	$(BIN)/python -m tests.support.fault_run $(ARGS)
+
+embedded-faults: .venv/tools
+	$(BIN)/python -m tests.support.embedded_faults $(FAULTS)
 
 memory-check: .venv/tools
 	$(BIN)/pytest -s tests/check_memory.py

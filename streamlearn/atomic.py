@@ -1,11 +1,14 @@
 """Writing a file in one step, so that a crash or a full disk leaves the old one whole."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+_PREFIX, _NAME = ".streamlearn-", ".unfinished"
 
 
 @contextmanager
@@ -16,8 +19,8 @@ def replacing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
     that did not exist is readable by its owner alone.
     """
     target = path.resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".streamlearn-") as folder:
-        fresh = Path(folder) / ".unfinished"
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=_PREFIX) as folder:
+        fresh = Path(folder) / _NAME
         with fresh.open("wb") as file:
             yield file
             file.flush()
@@ -28,6 +31,12 @@ def replacing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
             fresh.chmod(0o600)
         fresh.replace(target)
     _sync_folder(target.parent)
+
+
+def remove_unfinished(folder: Path) -> None:
+    """Remove what writers that were killed have left in a folder. None may be at work there."""
+    for file in list(folder.glob(f"{_PREFIX}*/{_NAME}")):
+        shutil.rmtree(file.parent)
 
 
 def _sync_folder(folder: Path) -> None:

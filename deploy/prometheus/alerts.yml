@@ -239,6 +239,23 @@ groups:
           summary: No snapshot has been published for three intervals.
           runbook: docs/runbook.md#streamlearnsnapshotstale
 
+      - alert: StreamlearnJournalDamaged
+        expr: streamlearn_journal_damaged == 1
+        labels: {severity: critical}
+        annotations:
+          summary: A server's journal.sqlite is damaged, so no backup of it can be made.
+          runbook: docs/runbook.md#streamlearnjournaldamaged
+
+      - alert: StreamlearnClockOff
+        expr: >
+          min by (job) (abs(streamlearn_journal_timestamp_seconds - time()) and streamlearn_ready == 1)
+          > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The clock that stamps the journal is more than 5 minutes from Prometheus's.
+          runbook: docs/runbook.md#streamlearnclockoff
+
       # A gap follows a long stop, when there were no samples for increase() to start from.
       - alert: StreamlearnRecordsLost
         expr: >

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 import traceback
 
@@ -58,6 +59,9 @@ def main() -> None:
     # Importing numba, and leaving, would spend a quarter of their time in the collector.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    for number in signal.SIGTERM, signal.SIGHUP:  # unwind, so that unfinished files are removed
+        if signal.getsignal(number) == signal.SIG_DFL:  # and not as under nohup
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         sys.exit(streamlearn(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

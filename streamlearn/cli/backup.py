@@ -20,7 +20,7 @@ def backup(folder: Path, state_dir: Path) -> None:
     """Copy all that an embedded server knows to FOLDER, as of one moment.
 
     To restore it, start the server on a copy of FOLDER. It holds mail text. An earlier backup of
-    the same server is replaced.
+    the same server is replaced, once the new one is verified.
     """
     from streamlearn.engine.backup import copy_journal
     from streamlearn.engine.sqlite_journal import SqliteJournal

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from streamlearn.monitoring.status import Status
 
 SNAPSHOTS_SHOWN = 5
+CLOCK_SLACK_SECONDS = 300
 
 
 def _counts(counts: Mapping[str, int]) -> str:
@@ -62,10 +63,25 @@ def _learning(report: "Report") -> Iterator[tuple[str, str]]:
     yield "Model", f"epoch {report.epoch}, digest {report.model_digest}, as of {utc(report.time)}"
 
 
+def _clock(status: "Status", report: "Report") -> Iterator[tuple[str, str]]:
+    off = report.time - status.time
+    if off > CLOCK_SLACK_SECONDS or (status.workers and off < -CLOCK_SLACK_SECONDS):
+        yield (
+            "Clock",
+            f"the journal says {utc(report.time)}, but here it is {utc(status.time)}",
+        )
+    if (clock := report.clock) and (back := [step for step in clock.steps if step.size < 0]):
+        when, seconds = utc(clock.date_of(back[-1].time) / 1000), -back[-1].size / 1000
+        yield "Clock", f"was set back by {seconds:,.0f} s at {when}; all times here allow for that"
+
+
 def _rows(status: "Status") -> Iterator[tuple[str, str]]:
     yield "Service", f"{status.instance}; workers running: {status.workers}"
     yield "Behind by", f"{status.lag['emails']:,} mails, {status.lag['feedback']:,} labels"
+    if status.damage:
+        yield "Damaged", status.damage
     if status.report:
+        yield from _clock(status, status.report)
         yield from _learning(status.report)
     kept = status.snapshots
     yield "Snapshots", f"{len(kept)}" + (f", the oldest of {utc(kept[-1].time)}" if kept else "")
@@ -79,7 +95,7 @@ def _rows(status: "Status") -> Iterator[tuple[str, str]]:
 def status(service: Service, as_json: bool) -> int:
     """Show whether the service is learning, how well, and how far behind it is.
 
-    The exit code is 1 if no worker or server is running.
+    The exit code is 1 if no worker or server is running, or if the journal is damaged.
     """
     import msgspec
 
@@ -98,4 +114,4 @@ def status(service: Service, as_json: bool) -> int:
         click.echo(msgspec.json.encode(found))
     else:
         click.echo("\n".join(f"{title:<12} {text}" for title, text in _rows(found)))
-    return 0 if found.workers else 1
+    return 0 if found.workers and not found.damage else 1

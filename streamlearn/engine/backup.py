@@ -1,10 +1,11 @@
 """Backups: takes the model out of a service, puts one back in, and copies an embedded journal."""
 
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from streamlearn.atomic import replacing
+from streamlearn.atomic import remove_unfinished, replacing
 from streamlearn.engine.fold import swap_entries
 from streamlearn.engine.formats.entries import Configure
 from streamlearn.engine.formats.release import require_upgraded
@@ -15,6 +16,7 @@ from streamlearn.engine.ledger import read_ledger
 from streamlearn.engine.log import JOURNAL_FILE
 from streamlearn.engine.report import last_report
 from streamlearn.engine.settings import SettingsChange
+from streamlearn.engine.sqlite_file import only_writer, read_only
 from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.state_folder import STATE_FILE, database_errors_in_words, last_checkpoint
 from streamlearn.engine.store.database import format_of, read_state
@@ -81,14 +83,27 @@ def import_model(journal: Journal, model: SpamFilter) -> None:
 
 
 def copy_journal(journal: SqliteJournal, folder: Path) -> None:
-    """Make `folder` a state folder that a server can start from, with the journal as it is now."""
+    """Make `folder` a state folder that a server can start from, with the journal as it is now.
+
+    An earlier backup is replaced only once the new one is verified.
+    """
     file = folder / JOURNAL_FILE
     if (folder / STATE_FILE).exists():
         raise StreamlearnError(f"{folder} is a state folder that a server has used: choose another")
-    if file.exists():
-        with closing(SqliteJournal(file)) as old:
-            if old.identity() != journal.identity() or old.bounds()[1] > journal.bounds()[1]:
-                raise StreamlearnError(f"{folder} holds a backup that this one does not include")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with replacing(file, private=True) as fresh:
-        journal.copy_to(Path(fresh.name))
+    with database_errors_in_words(folder, JOURNAL_FILE), only_writer(folder):
+        if file.exists() and not _includes(journal, file):
+            raise StreamlearnError(f"{folder} holds a backup that this one does not include")
+        remove_unfinished(folder)
+        with replacing(file, private=True) as fresh:
+            journal.copy_to(Path(fresh.name))
+
+
+def _includes(journal: SqliteJournal, backup: Path) -> bool:
+    try:
+        with closing(read_only(backup)) as db:
+            query = "SELECT value, next FROM identity, bounds WHERE log = 'entries'"
+            identity, end = db.execute(query).fetchone()
+    except sqlite3.DatabaseError as error:
+        raise StreamlearnError(f"the backup {backup} is damaged ({error}): move it away") from error
+    return bool(identity == journal.identity() and end <= journal.bounds()[1])

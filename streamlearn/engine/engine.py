@@ -10,7 +10,7 @@ from threading import RLock
 
 from streamlearn.engine.follower import Follower
 from streamlearn.engine.formats import release
-from streamlearn.engine.formats.entries import Configure, Entry, Outcome
+from streamlearn.engine.formats.entries import Configure, Entry, Gap, Outcome
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.learn import Models, Scores, build_model
 from streamlearn.engine.ledger import Ledger
@@ -123,6 +123,9 @@ class Engine:
             if self.ledger.epoch == 0 or settings != self.ledger.settings:
                 self._fold_through(self.journal.append([Configure.of(change)]))
                 self._upgrade_if_older()  # an older worker may have begun the journal meanwhile
+            if lost := self._folder.recall("unsent"):
+                self._fold_through(self.journal.append([Gap("receipts", int(lost))]))
+                self._folder.remember("unsent", "")
             times = [manifest.extent.time for manifest in self.journal.snapshots.newest_first()]
             self.snapshotter.saved_at = max(times, default=0)
 
@@ -255,6 +258,31 @@ class Engine:
             self.snapshot(LAST_SNAPSHOT_SECONDS)
         except TimeoutError:
             log.warning("stopping without a last snapshot, since it took too long")
+
+    def note_unsent(self) -> None:
+        """At the very end, note the receipts that are lost. The next start counts them as a gap."""
+        if unsent := self._outbox.unsent():
+            log.error("stopping with the receipts of %d mails unwritten", unsent)
+            self._folder.remember("unsent", str(unsent + int(self._folder.recall("unsent") or 0)))
+
+    def halve_store(self, least: int) -> None:
+        """Make room in the files: lower the cap to half of the stored mail, and trim at once.
+
+        The cap stays at `least` bytes or more. No snapshot from before is kept, since each
+        holds on to the journal's old mail.
+        """
+        with self._folding:
+            cap = min(max(self.report().store_bytes // 2, least), self.ledger.settings.store_cap)
+            log.error("the disk is nearly full, so --store-cap is now %d bytes", cap)
+            self.checkpoint()
+            change = Configure.of(SettingsChange({"store_cap": cap}))
+            self._fold_through(self.journal.append([change]))
+            while self.report().store_bytes > self.ledger.settings.store_cap:
+                self.checkpoint()  # after each share, since that needs as much room as it frees
+                self._fold_through(self.journal.append([self.report().as_tick()]))
+                self._pulse()
+            for _ in range(2):  # the fewest that are kept
+                self.snapshotter.save_in_background(keep_earlier=False).result()
 
     def _upgrade_if_older(self) -> None:
         if self.ledger.epoch and self.ledger.release != release.CURRENT:

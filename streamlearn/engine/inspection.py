@@ -12,6 +12,7 @@ from streamlearn.engine.follower import Follower
 from streamlearn.engine.ids import clean_id, id_key, source_key, split_delivery
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.learn import Models
+from streamlearn.engine.state_folder import database_errors_in_words
 from streamlearn.engine.store.database import scratch_database
 from streamlearn.engine.store.labels import LabelNote
 from streamlearn.engine.store.mails import StoredMail
@@ -53,7 +54,7 @@ def current_fold(
         behind = view and not is_current(view, journal, end)
     if folder and behind:
         await_checkpoint(folder, end)
-    with usable_checkpoint(journal, folder) as view:
+    with database_errors_in_words(folder), usable_checkpoint(journal, folder) as view:
         if view and is_current(view, journal, end):
             yield Fold(view, models)
             return

@@ -46,6 +46,9 @@ class Journal(abc.ABC):
     def close(self) -> None:
         """Let go of files and connections."""
 
+    def verify(self) -> None:  # noqa: B027
+        """Raise `JournalDamaged` unless all is as it was written. Kafka sees to that itself."""
+
     def append(self, entries: Iterable[Entry]) -> int:
         """Append at least one entry, and give the last record's offset once all are durable."""
         return max(self.log.append(record) for record in encode_records(entries))

@@ -15,6 +15,10 @@ class JournalUnavailable(StreamlearnError):
     """The journal cannot be read or written just now. An append may have succeeded all the same."""
 
 
+class JournalDamaged(JournalUnavailable):
+    """Some of the journal is not as it was written."""
+
+
 class LogRecord(NamedTuple):
     """A stored record. Its timestamp is the log's own, in milliseconds since 1970."""
 

@@ -8,8 +8,8 @@ from operator import itemgetter
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from streamlearn.engine.formats.codec import batches, encode_record
-from streamlearn.engine.formats.entries import Entry, Gap, Origin
+from streamlearn.engine.formats.codec import batches, decode_record, encode_record
+from streamlearn.engine.formats.entries import Block, Entry, Gap, Origin
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.receipts import (
     TRAINING_EPOCH,
@@ -85,6 +85,13 @@ class Outbox:
             ]
             blocks = blocks_of(f"training/{self._writer}", TRAINING_EPOCH, training)
             return self._journal.append([*blocks, *labels])
+
+    def unsent(self) -> int:
+        """How many served mails the journal may know nothing of."""
+        entries = [entry for record in list(self._records) for entry in decode_record(0, record)]
+        mails = sum(len(entry.mails) for entry in entries if isinstance(entry, Block))
+        gaps = sum(entry.count for entry in entries if isinstance(entry, Gap))
+        return mails + gaps + len(self._unsent) + self._dropped
 
     def _send_records(self) -> None:
         while self._records:

@@ -42,7 +42,7 @@ def ledger_in(tables: IO[bytes]) -> Ledger:
     tables.seek(0)
     _, state = next(frames(tables))
     tables.seek(0)
-    return msgspec.json.decode(dict(map(tuple, state))["ledger"], type=Ledger)
+    return msgspec.json.decode({row[0]: row[1] for row in state}["ledger"], type=Ledger)
 
 
 class SnapshotStore:
@@ -53,6 +53,8 @@ class SnapshotStore:
 
     def save(self, db: sqlite3.Connection) -> Manifest:
         """Save the checkpoint that `db` sees."""
+        for (name,) in db.execute("SELECT name FROM state").fetchall():
+            read_state(db, name)  # which verifies it, so that no damage gets into a snapshot
         ledger, oldest = read_ledger(db), MailStore(db).oldest()
         digest = (read_state(db, "model_digest") or b"").decode() or None
         model = self._saved_part(digest, "model") or self._write(dump_part(db, MODEL))

@@ -83,12 +83,12 @@ class Snapshotter:
                 append([mark])
                 self.saved_at = ledger.time
 
-    def save_in_background(self) -> Future[None]:
+    def save_in_background(self, keep_earlier: bool = True) -> Future[None]:
         """Save the fold as it is now, and then delete what is no longer needed."""
         self._follower.checkpoint()
         view, ledger = last_checkpoint(self._folder), self._follower.fold.ledger
         journal, settings = self._journal, ledger.settings
-        horizon = ledger.clock.ago(int(settings.rollback_horizon * 1000))
+        horizon = ledger.clock.ago(int(settings.rollback_horizon * 1000) if keep_earlier else 0)
         earlier = [self._upload[0]] if self._upload else []
 
         def save() -> None:

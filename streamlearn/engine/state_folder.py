@@ -10,6 +10,7 @@ from pathlib import Path
 from xxhash import xxh3_64_hexdigest
 
 from streamlearn.engine.formats.release import FORMAT
+from streamlearn.engine.sqlite_file import close_keeping_index, damage, is_damage, read_only
 from streamlearn.engine.store.database import format_of, open_database
 from streamlearn.errors import StreamlearnError
 
@@ -54,7 +55,7 @@ class StateFolder:
     @property
     def is_up_to_date(self) -> bool:
         """Whether it belongs to a journal, and opening its database would change nothing."""
-        with closing(sqlite3.connect(file := self.path / STATE_FILE)) as db:
+        with closing(read_only(file := self.path / STATE_FILE)) as db:
             return bool(self.recall("journal")) and format_of(db, file) == FORMAT
 
     @property
@@ -66,12 +67,13 @@ class StateFolder:
     def close(self) -> None:
         """Close the state database. What no checkpoint has committed is dropped."""
         if self._db:
-            self._db.close()
+            close_keeping_index(self._db, self.path / STATE_FILE)
 
     def recall(self, name: str) -> str | None:
         """The value that was remembered under this name."""
         query = "SELECT value FROM identity WHERE name = ?"
-        row = self._identity.execute(query, (name,)).fetchone()
+        with database_errors_in_words(self.path, IDENTITY_FILE):
+            row = self._identity.execute(query, (name,)).fetchone()
         return row[0] if row else None
 
     def remember(self, name: str, value: str) -> None:
@@ -88,10 +90,9 @@ class StateFolder:
 def is_in_use(folder: Path) -> bool:
     """Whether a process holds this state folder."""
     try:
-        uri = f"{(folder / IDENTITY_FILE).resolve().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, uri=True, timeout=0)) as identity:
+        with closing(read_only(folder / IDENTITY_FILE, timeout=0)) as identity:
             identity.execute("PRAGMA schema_version")
-    except sqlite3.OperationalError as error:
+    except sqlite3.DatabaseError as error:
         return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
     return False
 
@@ -106,7 +107,7 @@ def last_checkpoint(folder: Path) -> sqlite3.Connection:
     file = folder / STATE_FILE
     if not file.is_file() or not file.stat().st_size:
         raise StreamlearnError(f"{folder} is not a state folder: it has no {STATE_FILE}")
-    view = sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)
+    view = read_only(file)
     format_of(view, file)
     view.execute("BEGIN")
     view.execute("SELECT count(*) FROM state").fetchall()
@@ -114,19 +115,20 @@ def last_checkpoint(folder: Path) -> sqlite3.Connection:
 
 
 @contextmanager
-def database_errors_in_words(path: Path) -> Iterator[None]:
-    """Turn SQLite's errors about this state folder into ones that say what to do."""
+def database_errors_in_words(path: Path | None, file: str = STATE_FILE) -> Iterator[None]:
+    """Turn SQLite's errors about a file of this state folder into ones that say what to do."""
     try:
         yield
     except sqlite3.DatabaseError as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code == sqlite3.SQLITE_BUSY:
             problem = "is in use by another worker: give each its own --state-dir"
-        elif code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            problem = f"is damaged ({error}): move {STATE_FILE}* away, and the journal rebuilds it"
+        elif is_damage(error):
+            problem = f"is damaged ({error}): move {file}* away, and the next start rebuilds it"
         else:
             problem = f"cannot be written or read: {error}"
-        raise StreamlearnError(f"the state folder {path} {problem}") from error
+        place = f"the state folder {path}" if path else "the temporary folder"
+        raise StreamlearnError(f"{place} {problem}") from error
 
 
 @contextmanager
@@ -139,9 +141,12 @@ def state_folder(path: Path) -> Iterator[StateFolder]:
         database_errors_in_words(path),
         closing(sqlite3.connect(path / IDENTITY_FILE, 1, check_same_thread=False)) as identity,
     ):
-        identity.executescript(
-            "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
-            "CREATE TABLE IF NOT EXISTS identity (name TEXT PRIMARY KEY, value TEXT); COMMIT;"
-        )
+        with database_errors_in_words(path, IDENTITY_FILE):
+            identity.executescript(
+                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA fullfsync = ON; BEGIN EXCLUSIVE;"
+                "CREATE TABLE IF NOT EXISTS identity (name TEXT PRIMARY KEY, value TEXT); COMMIT;"
+            )
+            if identity.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+                raise damage("its table and its index differ")
         with closing(StateFolder(path, identity)) as folder:
             yield folder

@@ -4,7 +4,7 @@ import logging
 import math
 import sqlite3
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from threading import Event
@@ -16,13 +16,14 @@ from streamlearn.engine.join import MAX_EARLY_LABELS
 from streamlearn.engine.settings import SettingsChange
 from streamlearn.kafka.batch_size import BatchSize
 from streamlearn.kafka.cluster import Cluster
-from streamlearn.kafka.failures import TRANSIENT, raise_if_permanent
+from streamlearn.kafka.failures import TRANSIENT, Unreachable, raise_if_permanent
 from streamlearn.kafka.hanging import watch_for_hanging
 from streamlearn.kafka.inputs import Batch, Inputs
 from streamlearn.kafka.journal import KafkaJournal
 from streamlearn.kafka.logs import KafkaLogs
 from streamlearn.kafka.output import Output
 from streamlearn.kafka.pacing import Pacer
+from streamlearn.kafka.topics import create_missing_topics
 from streamlearn.kafka.transactions import Transactions, abort_leftover, new_transactional_id
 from streamlearn.kafka.unpacking import ValueReader
 from streamlearn.kafka.waits import IdleClock
@@ -80,6 +81,9 @@ class Worker:
             partial(setattr, figures, "hanging_transactions"),
             self._options.transaction_timeout,
         )
+        if not self._options.reads_mail:  # here, so that a server listens meanwhile
+            with suppress(Unreachable):
+                create_missing_topics(self._cluster)
         in_background(lambda: watch_for_hanging(self._cluster, timeout, show, self._stop))
         while not self._stop.is_set():
             try:
@@ -96,6 +100,7 @@ class Worker:
                 figures.reconnects += 1
                 self._health.pulse()
                 self._stop.wait(pause)
+        self.engine.note_unsent()
         self.engine.checkpoint()
 
     def _connect_and_serve(self, clients: ExitStack) -> None:

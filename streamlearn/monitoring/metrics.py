@@ -33,6 +33,7 @@ class WorkerFigures:
     drifts: int = 0
     scoring_errors: int = 0
     hanging_transactions: int = 0
+    journal_damaged: bool = False
     last_snapshot: float = 0.0
     snapshot_digest: str = "0"
     set_aside: Mapping[str, bool] = field(default_factory=dict)
@@ -120,6 +121,7 @@ def fold_metrics(report: Report) -> Iterator[Metric]:
     yield _gauge("snapshot_interval_seconds", "Time between snapshots.", interval)
     yield _counter("rollbacks", "Times the model was rolled back.", report.rollbacks)
     yield _gauge("epoch", "Rises with each change of settings and each model swap.", report.epoch)
+    yield _gauge("journal_timestamp_seconds", "The newest journal record's stamp.", report.time)
     yield _gauge("journal_offset", "The next journal record to fold.", report.journal_offset)
     yield _gauge("model_digest", "Checksum of the model.", _as_number(report.model_digest))
 
@@ -152,6 +154,7 @@ def worker_metrics(figures: WorkerFigures) -> Iterator[Metric]:
         "Partitions that an unfinished Kafka transaction has blocked for too long.",
         figures.hanging_transactions,
     )
+    yield _gauge("journal_damaged", "1 if journal.sqlite is damaged.", figures.journal_damaged)
     yield _counter("scoring_errors", "Mails that passed unmarked.", figures.scoring_errors)
     yield _counter("reloads", "Snapshots loaded because the model differed.", figures.reloads)
     yield _counter("drifts", "Changes that ADWIN saw in the mean score.", figures.drifts)

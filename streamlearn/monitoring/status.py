@@ -5,6 +5,7 @@ import time
 import msgspec
 
 from streamlearn.engine.journal import Journal
+from streamlearn.engine.log import JournalDamaged
 from streamlearn.engine.report import Report, last_report
 
 
@@ -25,11 +26,17 @@ class Status(msgspec.Struct):
     lag: dict[str, int]
     report: Report | None  # the leader's last; None if no worker has got that far
     snapshots: list[SnapshotSummary]
+    damage: str | None = None  # what is wrong with an embedded journal, and what to do
 
 
 def status_of(journal: Journal, instance: str, workers: int, lag: dict[str, int]) -> Status:
     """Join what the journal tells to what only the front end knows: its workers and their lag."""
-    report = last_report(journal)
+    report, manifests, damage = None, [], None
+    try:
+        report, manifests = last_report(journal), journal.snapshots.newest_first()
+        journal.verify()
+    except JournalDamaged as error:
+        damage = str(error)
     date_of = report.clock.date_of if report and report.clock else int
     snapshots = [
         SnapshotSummary(
@@ -37,6 +44,6 @@ def status_of(journal: Journal, instance: str, workers: int, lag: dict[str, int]
             manifest.extent.offset,
             sum(part.size for part in manifest.parts),
         )
-        for manifest in journal.snapshots.newest_first()
+        for manifest in manifests
     ]
-    return Status(instance, time.time(), workers, lag, report, snapshots)
+    return Status(instance, time.time(), workers, lag, report, snapshots, damage)

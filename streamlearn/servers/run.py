@@ -98,7 +98,6 @@ def run_server(
 
 def _kafka_loop(cluster: "Cluster", change: SettingsChange, process: Process, stop: Event) -> _Loop:
     # Imported here, so that a server with no Kafka does not pay for its client.
-    from streamlearn.kafka.failures import Unreachable
     from streamlearn.kafka.topics import create_missing_topics
     from streamlearn.kafka.worker import Worker, WorkerOptions
 
@@ -107,12 +106,8 @@ def _kafka_loop(cluster: "Cluster", change: SettingsChange, process: Process, st
             f"{process.folder.path} holds an embedded journal. To move to Kafka, `streamlearn "
             "export` its model, `streamlearn import` that, and use a new --state-dir"
         )
-    try:
+    if not process.folder.is_up_to_date:  # else its model serves, even with Kafka out of reach
         create_missing_topics(cluster)
-    except Unreachable as error:
-        if not process.folder.is_up_to_date:
-            raise
-        log.warning("serving with the state folder's model for now: %s", error)
     return Worker(cluster, WorkerOptions(change, reads_mail=False), process, stop)
 
 

@@ -66,6 +66,8 @@ OWN = {
     "snapshot_digest": lambda minute: 1000 + minute // 10,
     'lag_offsets{topic="emails"}': 20,
     "reloads_total": 0,
+    "journal_damaged": 0,
+    "journal_timestamp_seconds": steady(60),
     "hanging_transactions": 0,
     "drifts_total": 0,
     'set_aside{model="bayes"}': 0,

@@ -113,6 +113,16 @@ FIRING = {
     ),
     "only spam is reported": ("Untrained", 60, two_workers({"trained": 0, LABELLED_HAM: 0})),
     "the store fills": ("StoreNearCap", 20, two_workers({"store_bytes": becoming(5, 8e9, 9.5e9)})),
+    "a journal is damaged": (
+        "JournalDamaged",
+        10,
+        two_workers({"journal_damaged": lambda minute: int(minute >= 10)}),
+    ),
+    "the clock is an hour ahead": (
+        "ClockOff",
+        5,
+        two_workers({"journal_timestamp_seconds": steady(60, 3600)}),
+    ),
     "snapshots fail": ("SnapshotStale", 46, two_workers({"last_snapshot_timestamp_seconds": 0})),
     "mail expires unread": ("RecordsLost", 5, two_workers({GAP: becoming(5, 0, 300)})),
     "a gap is there when the metric returns": (
@@ -124,6 +134,12 @@ FIRING = {
 
 # What happens: the alert that it comes near, for how many minutes it is watched, and the workers.
 QUIET = {
+    "the journal is whole": ("JournalDamaged", 10, two_workers({"journal_damaged": 0})),
+    "the clock is 4 minutes ahead": (
+        "ClockOff",
+        15,
+        two_workers({"journal_timestamp_seconds": steady(60, 240)}),
+    ),
     "the only worker restarts": ("Down", 30, [restarted(worker(), 10, 11, 12)]),
     "the only worker moves": ("Down", 30, replaced(worker(), 10)),
     "a worker takes ten minutes to return": (

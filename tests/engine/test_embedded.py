@@ -113,7 +113,7 @@ def test_the_journal_trims_itself_and_still_allows_a_rollback(site):
 def test_a_damaged_journal_is_named_and_left_alone(tmp_path):
     (tmp_path / "journal.sqlite").write_bytes(b"text" * 999)
     with (
-        pytest.raises(StreamlearnError, match=r"the journal .* cannot be used"),
+        pytest.raises(StreamlearnError, match=r"the journal .* is damaged"),
         embedded_engine(tmp_path),
     ):
         pass

@@ -10,6 +10,7 @@ from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
 from streamlearn import SpamFilter
+from streamlearn.engine.store.database import write_state
 from streamlearn.kafka.journal import KafkaJournal
 from streamlearn.kafka.logs import KafkaLogs
 from tests.support.broker import wait_until
@@ -125,7 +126,7 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(service, stopped):
 def test_a_worker_whose_model_differs_takes_the_published_one(service, stopped):
     leader = service.worker("--snapshot-interval", "2s", "--rollback-horizon", "1s").ready()
     with closing(sqlite3.connect(stopped.state_dir / "state.sqlite")) as db, db:
-        db.execute("UPDATE state SET value = ? WHERE name = 'model'", (SpamFilter().to_bytes(),))
+        write_state(db, "model", SpamFilter().to_bytes())
     wait_until(lambda: leader.metrics()["snapshot_digest"], "a snapshot")
     wait_until(lambda: leader.log.count("published a snapshot") >= 3, "snapshots")
     assert len(snapshots_of(service)) <= 3  # the older ones are deleted

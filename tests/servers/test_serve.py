@@ -18,6 +18,8 @@ import jsonschema
 import pytest
 
 from streamlearn import SpamFilter
+from streamlearn.engine.checkpoints import saved_ledger
+from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.filter import Served
 from streamlearn.servers.gateway import points_of
 from tests.support.broker import wait_until
@@ -198,6 +200,15 @@ def test_a_full_disk_refuses_labels_but_no_mail_and_then_mends_itself(server):
     assert total(server.counted(2, 1), "emails_total") == 2
 
 
+def test_a_server_that_is_stopped_writes_its_receipts_and_a_last_snapshot(server):
+    server.call("/v1/label", {"mail": OFFER, "label": "spam"})
+    server.call("/v1/score", RAW.encode())
+    assert server.stop() == 0
+    with closing(SqliteJournal(server.state_dir / "journal.sqlite")) as journal:
+        assert journal.snapshots.newest_first()[0].extent.offset == journal.bounds()[1]
+        assert sum(saved_ledger(journal, None).verdicts.values()) == 1
+
+
 def test_an_embedded_model_moves_to_kafka_whose_loss_holds_up_no_mail(server, new_broker, tmp_path):
     for example in EXAMPLES[:60]:
         server.call("/v1/label", {"mail": {"raw": example.mail.decode()}, "label": example.label})
@@ -230,8 +241,11 @@ def test_an_embedded_model_moves_to_kafka_whose_loss_holds_up_no_mail(server, ne
         broker.kill()
         assert moved.start().listening().call("/v1/score", OFFER)[1]["score"] > 0
         assert moved.call("/v1/label", {"id": "c1", "label": "spam"})[0] == 503
+        assert (moved.stop(), "the receipts of 1 mails unwritten" in moved.log) == (0, True)
+        moved.start().listening()
         broker.start()
-        moved.ready()
+        assert moved.ready().metrics()["gap_offsets_total:receipts"] == 1
+        assert moved.call("/v1/score", OFFER)[0] == 200
         assert moved.call("/v1/label", {"id": "c1", "label": "spam"})[1] == {"outcome": "joined"}
 
 

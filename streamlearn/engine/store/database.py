@@ -1,12 +1,14 @@
 """The SQLite file that holds the fold's state between checkpoints and restarts."""
 
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from xxhash import xxh3_64_digest
+
 from streamlearn.engine.formats.release import FORMAT, require_readable
+from streamlearn.engine.sqlite_file import damage
 from streamlearn.engine.store.schema import ADDED_IN_FORMAT_2, ADDED_IN_FORMAT_3
 from streamlearn.engine.store.upgrade import upgrade
 
@@ -38,6 +40,7 @@ _TUNING = """
 PRAGMA page_size = 8192;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
+PRAGMA fullfsync = ON;
 PRAGMA cache_size = -40000;
 PRAGMA journal_size_limit = 0;
 PRAGMA secure_delete = ON;
@@ -63,23 +66,26 @@ def open_database(path: Path | str = ":memory:") -> sqlite3.Connection:
 
 @contextmanager
 def scratch_database() -> Iterator[sqlite3.Connection]:
-    """An empty database in the temporary folder, for a private fold."""
-    with (
-        tempfile.TemporaryDirectory(prefix="streamlearn-") as folder,
-        closing(open_database(Path(folder) / "state.sqlite")) as db,
-    ):
+    """An empty database in the temporary folder, for a private fold.
+
+    SQLite gives its file no name, so nothing is left of it however the process ends.
+    """
+    with closing(open_database("")) as db:
         yield db
 
 
 def read_state(db: sqlite3.Connection, name: str) -> bytes | None:
     """A named value, such as the ledger or the model."""
-    row = db.execute("SELECT value FROM state WHERE name = ?", (name,)).fetchone()
-    return row[0] if row else None
+    for _, value, *checksum in db.execute("SELECT * FROM state WHERE name = ?", (name,)).fetchall():
+        if any(checksum) and checksum != [xxh3_64_digest(value)]:  # earlier formats have none
+            raise damage(f"its {name} is not as it was written")
+        return bytes(value)
+    return None
 
 
 def write_state(db: sqlite3.Connection, name: str, value: bytes) -> None:
     """Set a named value."""
-    db.execute("REPLACE INTO state VALUES (?, ?)", (name, value))
+    db.execute("REPLACE INTO state VALUES (?, ?, ?)", (name, value, xxh3_64_digest(value)))
 
 
 def clear(db: sqlite3.Connection) -> None:

@@ -27,6 +27,7 @@ ADDED_IN_FORMAT_2 = (
 )
 
 ADDED_IN_FORMAT_3 = (
+    "ALTER TABLE state ADD COLUMN checksum BLOB",
     """CREATE TABLE copy_owners (
         journal_offset INTEGER, user BLOB, fingerprint INTEGER,
         PRIMARY KEY (journal_offset, user, fingerprint)) WITHOUT ROWID""",
