@@ -53,6 +53,7 @@ class MailBuffer:
 
     def __init__(self, budget: Budget) -> None:
         self.cut = False
+        self.longest = MAX_MAIL
         self._budget = budget
         self._data = bytearray()
         self._borrowed = 0
@@ -64,7 +65,7 @@ class MailBuffer:
         if len(self._data) + len(data) <= ALWAYS_KEPT:
             self._data += data
             return b""
-        limit = min(MAX_MAIL, ALWAYS_KEPT + self._borrowed + self._budget.free)
+        limit = min(self.longest, ALWAYS_KEPT + self._borrowed + self._budget.free)
         room = limit - len(self._data)
         self._data += data[:room]
         self.cut = len(data) > room

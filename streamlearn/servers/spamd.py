@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_WAITING_LABELS = 100  # so that a stalled journal leaves connections free for verdicts
 REPORTED_CLUES = 10
+MAX_INFLATION = 20  # a long mail that was compressed more is judged by its start
 
 # No empty line follows an error: spamc ignores the code, and would say "already learned".
 _IO_ERROR = b"SPAMD/1.1 74 EX_IOERR\r\n"
@@ -173,6 +174,9 @@ async def _receive(reader: asyncio.StreamReader, mail: MailBuffer, rest: Spool) 
     request = await read_request(reader)
     if request is None or request.verb == "SKIP":
         return None
+    if request.words(b"compress"):  # or a few kilobytes could buy the reading of the longest mail
+        paid_for = MAX_INFLATION * (request.length or 0)
+        mail.longest = min(mail.longest, max(buffers.LONG_MAIL, paid_for))
     if request.verb != "PING":
         async for piece in read_content(reader, request):
             overflow = mail.add(piece)

@@ -31,6 +31,14 @@ class Request:
         """Whose mail or label it is."""
         return user_name(self.headers.get(b"user", b""))
 
+    @property
+    def length(self) -> int | None:
+        """Of the mail as it is sent. Raises ProtocolError if that is no number."""
+        length = self.headers.get(b"content-length")
+        if length is not None and not (length.isdigit() and len(length) < 19):
+            raise ProtocolError("Content-length is not a number")
+        return None if length is None else int(length)
+
     def words(self, name: bytes) -> list[bytes]:
         """A header's value as a list in lower case, such as `Set: local, remote`."""
         return self.headers.get(name, b"").lower().replace(b",", b" ").split()
@@ -64,10 +72,8 @@ async def _read_line(reader: asyncio.StreamReader) -> bytes:
 
 def read_content(reader: asyncio.StreamReader, request: Request) -> AsyncIterator[bytes]:
     """The request's mail in pieces, decompressed. Raises ProtocolError if it is incomplete."""
-    length = request.headers.get(b"content-length")
-    if length is not None and not (length.isdigit() and len(length) < 19):
-        raise ProtocolError("Content-length is not a number")
-    pieces = _until_closed(reader) if length is None else _exactly(reader, int(length))
+    length = request.length
+    pieces = _until_closed(reader) if length is None else _exactly(reader, length)
     if not (compression := request.words(b"compress")):
         return pieces
     if compression != [b"zlib"]:

@@ -106,6 +106,13 @@ def test_those_who_dribble_headers_are_replaced_before_a_request_under_way(
     assert caplog.text.count("Over 3 connections") == 1
 
 
+def test_a_client_that_has_left_takes_no_place(site, monkeypatch, caplog):
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 2)
+    for _ in range(5):
+        assert b"200 OK" in site.exchange(GET)
+    assert not caplog.text
+
+
 def test_a_client_that_closes_its_side_gets_its_response(site):
     with ThreadPoolExecutor() as pool:
         answer = pool.submit(site.exchange, post(b"late", path=b"/slow"))

@@ -1,5 +1,8 @@
+import asyncio
+import gc
 import socket
 import stat
+import threading
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -79,6 +82,24 @@ def test_one_connection_too_many_replaces_the_longest_silent(listen, monkeypatch
         assert read_to_end(second) == b""
         assert answers(first)
         assert answers(third)
+
+
+def test_the_handler_of_a_dropped_client_is_ended(listen, monkeypatch):
+    monkeypatch.setattr(listeners, "GREETING_SECONDS", 0.05)
+    ended = threading.Event()
+
+    async def wait_for_ever(reader, writer):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            ended.set()
+
+    gc.disable()  # which would end it too, in its own time
+    try:
+        with listen(wait_for_ever).connect():
+            assert ended.wait(10)
+    finally:
+        gc.enable()
 
 
 def test_a_client_that_never_speaks_is_dropped_and_one_that_paused_is_not(listen, monkeypatch):

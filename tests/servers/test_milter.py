@@ -159,6 +159,11 @@ def test_when_memory_is_short_mail_is_still_marked_and_memory_comes_back(
     wait_until(lambda: milter.memory.free == 100_000, "the memory to come back")
 
 
+def test_each_mail_of_a_connection_gives_its_memory_back(converse, gateway):
+    converse(mail_packets(SUBJECT, b"pills " * 10**5) * 3)
+    assert (len(gateway.checked), gateway.memory.free) == (3, buffers.MAX_BUFFERED)
+
+
 def test_two_hundred_open_connections_all_get_their_mail_marked(listen, gateway, stack):
     server, mail = listen(Milter(gateway).handle), mail_packets(SUBJECT, b"pills")
     clients = [stack.enter_context(server.connect()) for _ in range(200)]

@@ -131,11 +131,18 @@ def test_work_on_a_long_mail_holds_up_no_other_client(ask, gateway, verb):
 
     gateway.check = slow_if_long
     with ThreadPoolExecutor() as pool:
-        long = pool.submit(ask, verb, zlib.compress(SPAM.ljust(2**22)), b"Compress: zlib")
+        long = pool.submit(ask, verb, SPAM.ljust(2**22))
         assert begun.wait(60)
         assert ask(b"CHECK", SPAM) == OK + IS_SPAM
         other_answered.set()
         assert IS_SPAM in long.result()
+
+
+def test_mail_that_inflates_beyond_reason_is_judged_by_its_start_and_comes_back_whole(ask, gateway):
+    padded, real = SPAM.ljust(2**23), SPAM + random.Random(0).randbytes(2**21).hex().encode()
+    for mail in padded, real:
+        assert text_of(ask(b"PROCESS", zlib.compress(mail), b"Compress: zlib")) == MARKS + mail
+    assert [len(raw) for raw, *_ in gateway.checked] == [buffers.LONG_MAIL, len(real)]
 
 
 def test_monit_gets_its_pong_with_no_empty_line(listen, daemon):
@@ -158,7 +165,7 @@ def test_a_label_frees_its_place_however_it_ends(ask, gateway, monkeypatch):
 def test_headers_beyond_the_limit_become_body_and_no_forged_one_stays(ask, filler, newline):
     filler, end = (one.replace(b"\n", newline) for one in (filler, b"\nX-Spam-Flag: NO\n" + SPAM))
     mail = b"X-Spam-Level:" + newline + filler * (2 * marks.MAX_HEADERS // len(filler)) + end
-    whole = text_of(ask(b"PROCESS", zlib.compress(mail), b"Compress: zlib"))
+    whole = text_of(ask(b"PROCESS", mail))
     head, _, body = whole.partition(newline * 2)
     ours = MARKS.replace(b"\n", newline)
     assert (head + newline).replace(b"To: a" + newline, b"") == ours
