@@ -63,6 +63,7 @@ services:
     command: [run]
     environment:
       STREAMLEARN_BOOTSTRAP_SERVERS: kafka:19092
+      STREAMLEARN_SHADOW: winnow perceptron hedge # the dashboard draws each against its bound
     healthcheck: &ready
       <<: *healthcheck
       test:

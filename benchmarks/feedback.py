@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks import peers
 from benchmarks.accuracy import cached_scores, stream
 from streamlearn.evaluation.feedback import REAL_FEEDBACK, SILENCE, LabelQueue, Regime
-from streamlearn.filter.decision import HAM_THRESHOLD, SPAM_THRESHOLD
+from streamlearn.filter.verdict import HAM_THRESHOLD, SPAM_THRESHOLD
 from tests.support import feedback
 from tests.support.feedback import ENRON, NO_REPORTS, Run, corpus_stream, figures_of, settled
 

@@ -10,7 +10,7 @@ import time
 import psutil
 
 from streamlearn import SpamFilter
-from streamlearn.filter.rule.passages import AMPLE_HAM
+from streamlearn.models.rule.passages import AMPLE_HAM
 from tests.support.hostile import PAST_LIMITS, WITHIN_LIMITS
 
 EXTRA_MEMORY = 256 << 20  # address space allowed beyond the warmed-up process's

@@ -15,16 +15,16 @@ from river import linear_model
 
 from benchmarks.workloads import WORKLOADS
 from streamlearn import MailFeatures, SpamFilter
+from streamlearn.cli.model_options import own_learner
 from streamlearn.engine.embedded import embedded_engine
-from streamlearn.engine.learn import Models
-from streamlearn.engine.learner_process import learner_process
+from streamlearn.engine.live_model import own_models
 from streamlearn.engine.records import Feedback, read_email
 from streamlearn.engine.settings import SettingsChange
 from streamlearn.evaluation.feedback import LabelQueue, Regime
-from streamlearn.filter.named_learners import NAMED
 from streamlearn.linear import Perceptron, Winnow
 from streamlearn.mail import read_mail
 from streamlearn.mail.features import feature_vector
+from streamlearn.models.named import NAMED
 
 RULES = {
     "a boolean": lambda given: not given["verified"],
@@ -152,10 +152,8 @@ def service():
         for some in mails[::20], mails[::10], mails:
             with (
                 tempfile.TemporaryDirectory() as folder,
-                learner_process(name, Path(folder)) as process,
-                embedded_engine(
-                    Path(folder), SettingsChange({"learner": name}), Models(learner=process)
-                ) as engine,
+                own_models(own_learner(name), Path(folder)) as models,
+                embedded_engine(Path(folder), SettingsChange({"learner": name}), models) as engine,
             ):
                 start, stream = time.perf_counter(), iter(some)
                 while batch := list(islice(stream, 50)):

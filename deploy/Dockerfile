@@ -22,7 +22,7 @@ USER 10001:10001
 
 # Docker fills a new volume from the image, so even the first start finds the kernels compiled.
 RUN python -c "from streamlearn.filter import compile_kernels; compile_kernels()" \
-    && python -c "from streamlearn.filter.named_learners import compile_learners; compile_learners()"
+    && python -c "from streamlearn.models.named import compile_learners; compile_learners()"
 VOLUME ["/state", "/scratch"]
 
 EXPOSE 9464

@@ -139,21 +139,21 @@ ROWS = {
             "total and over the last day or two. The legend names the comparator, and what to do "
             "if its line keeps climbing.",
             {
-                "{{span}}: {{comparator}} ({{advice}})": fold(
-                    metric("regret_leader"), "span, comparator, advice"
+                "{{span}}: {{comparator}} ({{advice}}: {{options}})": fold(
+                    metric("regret_leader"), "span, comparator, advice, options"
                 )
             },
         ),
         Panel(
-            "The learner against its bound",
-            "The mistakes of the model that --learner chose, or its regret if that is what it "
-            "bounds, under its own guarantee. Late labels raise the bound. It is missing if "
-            "nothing is promised, and the panel is empty with the built-in filter.",
+            "The learners against their bounds",
+            "The mistakes of each --learner, --shadow and --expert, or its regret if that is what "
+            "it bounds, under its own guarantee. Late labels raise a bound. Those of winnow and "
+            "perceptron are worked out in hindsight, so they rise with the mistakes.",
             {
-                "mistakes or regret": " or ".join(
+                "{{learner}}": " or ".join(
                     fold(metric(f"learner_{name}"), "learner") for name in ("regret", "mistakes")
                 ),
-                "bound": fold(metric("learner_bound"), "learner") + " < Inf",
+                "{{learner}}: bound": fold(metric("learner_bound"), "learner") + " < Inf",
             },
         ),
     ],
@@ -191,7 +191,7 @@ ROWS = {
         Panel(
             "Expert weights",
             "Each expert's share of the aggregator's trust, which moves to those that err least. "
-            "One expert holding nearly all of it is normal.",
+            "Without --expert or --learner, the built-in filter has it all.",
             {"{{expert}}": fold(metric("expert_weight"), "expert")},
             "percentunit",
             stacked=True,

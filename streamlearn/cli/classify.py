@@ -57,7 +57,7 @@ def classify(
         raise StreamlearnError(f"there is no model at {model}: make one with `streamlearn train`")
     from streamlearn.filter import SpamFilter
 
-    spam_filter = SpamFilter.load(model, **thresholds)
+    spam_filter = SpamFilter.load(model, **thresholds, shadows=None)
     spam_filter.ignore(ignored_headers, ignored_texts)
     if spam_filter.untrained:
         click.echo(f"Every verdict is unsure: {spam_filter.untrained}.", err=True)

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamlearn.cli.model_options import learner_option
+from streamlearn.cli.model_options import learner_option, own_learner
 from streamlearn.cli.options import option
 from streamlearn.cli.outputs import OUTPUT_FILE, REPORT, output_file
-from streamlearn.cli.threshold_options import ham_cost_option
+from streamlearn.cli.shared_options import given_settings
+from streamlearn.cli.threshold_options import caution_option, ham_cost_option
 from streamlearn.errors import StreamlearnError
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ LOG_LINES = 10
     help="Serve /metrics here, on loopback. If it is taken, any free port serves.",
 )
 @ham_cost_option
+@caution_option
 @learner_option
 @option("--report", type=OUTPUT_FILE, default="streamlearn-demo.html", help="The page of plots.")
 def demo(
@@ -51,13 +53,15 @@ def demo(
     seed: int,
     metrics_port: int,
     ham_cost: float | None,
+    caution: bool | None,
     learner: str | None,
     report: Path,
 ) -> None:
     """Watch the filter learn on generated mail.
 
     The mail and its late labels pass through the service's own engine, in this process. A new
-    campaign of spam begins halfway. No broker, network or data is needed.
+    campaign of spam begins halfway. Winnow, the Perceptron and Hedge run beside the filter as
+    shadows, each under its bound. No broker, network or data is needed.
     """
     from rich.console import Console
 
@@ -67,16 +71,16 @@ def demo(
         page = stack.enter_context(output_file(report, REPORT))
         console.print("[bold]streamlearn demo[/]: all mail is generated, and its labels come late.")
         with console.status("Loading the filter. Its first run compiles it, which takes longer."):
-            from streamlearn.demo.run import Demo
+            from streamlearn.demo.run import SHADOWS, Demo
             from streamlearn.engine.embedded import embedded_engine
-            from streamlearn.engine.learn import Models
-            from streamlearn.engine.learner_process import learner_process
-            from streamlearn.engine.settings import BUILTIN, HAM_COST, SettingsChange
+            from streamlearn.engine.live_model import own_models
+            from streamlearn.engine.settings import SettingsChange
 
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamlearn-")))
-            given = {"ham_cost": ham_cost or HAM_COST, "learner": learner or BUILTIN}
-            models = Models(learner=stack.enter_context(learner_process(learner, folder)))
-            engine = stack.enter_context(embedded_engine(folder, SettingsChange(given), models))
+            given = given_settings(ham_cost=ham_cost, caution=caution, learner=learner)
+            change = SettingsChange(given, dict.fromkeys(SHADOWS, "shadow"), named=list(SHADOWS))
+            models = stack.enter_context(own_models(own_learner(learner), folder))
+            engine = stack.enter_context(embedded_engine(folder, change, models))
             run = Demo(engine, mails, seed)
             while not run.history.labels:  # by then every kernel is compiled
                 run.step()

@@ -51,11 +51,11 @@ def evaluate(
     """
     import msgspec
 
-    from streamlearn.engine.settings import HAM_COST
     from streamlearn.evaluation.figures import figures_of
     from streamlearn.evaluation.offline import run_offline
     from streamlearn.evaluation.summary import as_text
     from streamlearn.filter import SpamFilter
+    from streamlearn.filter.regret import HAM_COST
 
     if scores and report and scores.resolve() == report.resolve():
         raise StreamlearnError(f"--scores and --report both name {report}")

@@ -8,7 +8,7 @@ import click
 from streamlearn.cli.options import option, option_group
 from streamlearn.errors import StreamlearnError
 
-# The keys of `named_learners.NAMED`, which is too slow to import for --help.
+# The keys of `models.named.NAMED`, which is too slow to import for --help.
 LEARNERS = (
     *("builtin", "perceptron", "winnow", "logistic", "gradient-descent", "ftrl"),
     *("hedge", "weighted-majority", "blocklist"),
@@ -21,15 +21,24 @@ def _learner(_: click.Context, __: click.Parameter, given: str | None) -> str | 
     raise click.BadParameter(f"{given!r} is not MODULE:ATTRIBUTE, or one of {', '.join(LEARNERS)}")
 
 
-def _import_paths(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    paths = {}
+def own_learner(learner: str | None) -> dict[str, str]:
+    """The learner's import path under the name of its vote, if it is the operator's own."""
+    return {"learner": learner} if learner and learner not in LEARNERS else {}
+
+
+def _added(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """By its name, where each model comes from: that same name, or an import path."""
+    sources = {}
     for text in given:
-        if not (parts := re.fullmatch(r"([\w-]{1,40})=([\w.]+[:.][\w.]+)", text, re.ASCII)):
-            raise click.BadParameter(f"{text!r} is not NAME=MODULE:ATTRIBUTE")
-        if parts[1] in paths:
-            raise click.BadParameter(f"two models are named {parts[1]}")
-        paths[parts[1]] = parts[2]
-    return paths
+        parts = re.fullmatch(r"([\w-]{1,40})=([\w.]+[:.][\w.]+)", text, re.ASCII)
+        if not parts and text not in LEARNERS[1:]:
+            named = ", ".join(LEARNERS[1:])
+            raise click.BadParameter(f"{text!r} is not NAME=MODULE:ATTRIBUTE, or one of {named}")
+        name, source = parts.groups() if parts else (text, text)
+        if name in sources:
+            raise click.BadParameter(f"two models are named {name}")
+        sources[name] = source
+    return sources
 
 
 def _loaded(
@@ -38,30 +47,27 @@ def _loaded(
     """The arguments for a `SpamFilter` that has these models in this process."""
     from copy import deepcopy
 
-    from streamlearn.filter import as_added_model
-    from streamlearn.filter.live_learner import RiverLearner
-    from streamlearn.filter.river_models import import_model
+    from streamlearn.models.adapter import Adapter, import_model
 
-    def load(name: str, path: str, wrap: Any) -> Any:
+    def load(source: str) -> Any:
+        if source in LEARNERS:
+            return source
         try:
-            return wrap(deepcopy(import_model(path)))  # two options may name one object
+            return Adapter(deepcopy(import_model(source)), source)  # two may name one object
         except Exception as error:
-            raise StreamlearnError(f"cannot load {name} from {path}: {error!r}") from error
+            raise StreamlearnError(f"cannot load {source}: {error!r}") from error
 
-    live: Any = None if learner == "builtin" else learner
-    if learner and ":" in learner:
-        live = load("the learner", learner, lambda model: RiverLearner(model, learner))
     added = {
-        role: {name: load(name, path, as_added_model) for name, path in paths.items()} or None
-        for role, paths in (("experts", experts), ("shadows", shadows))
+        role: {name: load(source) for name, source in sources.items()} or None
+        for role, sources in (("experts", experts), ("shadows", shadows))
     }
-    return {"learner": live, **added}
+    return {"learner": load(learner) if learner and learner != "builtin" else None, **added}
 
 
 _ADDED: dict[str, Any] = {
     "multiple": True,
-    "callback": _import_paths,
-    "metavar": "NAME=MODULE:ATTR",
+    "callback": _added,
+    "metavar": "NAME",
 }
 
 learner_option = option(
@@ -73,8 +79,13 @@ learner_option = option(
 )
 MODEL_OPTIONS = [
     learner_option,
-    option("--expert", "experts", help="Add a River classifier as an expert.", **_ADDED),
-    option("--shadow", "shadows", help="Add one that is measured but has no say.", **_ADDED),
+    option(
+        "--expert",
+        "experts",
+        help="Add an expert: a named learner, or NAME=MODULE:ATTRIBUTE.",
+        **_ADDED,
+    ),
+    option("--shadow", "shadows", help="Add a model that is measured, but has no say.", **_ADDED),
 ]
 
 model_options = option_group("models", _loaded, *MODEL_OPTIONS)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from streamlearn.cli.model_options import MODEL_OPTIONS
+from streamlearn.cli.model_options import LEARNERS, MODEL_OPTIONS, own_learner
 from streamlearn.cli.options import option, option_group
 from streamlearn.cli.shared_options import SHARED_OPTIONS, given_settings
 from streamlearn.cli.threshold_options import THRESHOLD_OPTIONS
@@ -50,10 +50,13 @@ def _launch(
         if name in roles:
             raise click.UsageError(f"give {name} to one of --expert, --shadow and --drop-model")
         roles[name] = role
+    sources = experts | shadows
+    own = {name: source for name, source in sources.items() if source not in LEARNERS}
+    change = SettingsChange(given_settings(**shared), roles, named=sorted(sources.keys() - own))
     options = ProcessOptions(
-        state_dir, metrics_host, metrics_port, experts | shadows, shared["learner"]
+        state_dir, metrics_host, metrics_port, own | own_learner(shared["learner"])
     )
-    return Launch(options, SettingsChange(given_settings(**shared), roles), stop)
+    return Launch(options, change, stop)
 
 
 process_options = option_group(

@@ -7,11 +7,12 @@ import click
 
 from streamlearn.cli.options import option
 from streamlearn.cli.quantities import utc
-from streamlearn.cli.regret_rows import regret_rows
 from streamlearn.cli.service_options import Service, service_options
 
 if TYPE_CHECKING:
-    from streamlearn.engine.report import Report
+    from streamlearn.engine.audit import Estimate
+    from streamlearn.engine.report import RegretReport, Report
+    from streamlearn.engine.settings import Settings
     from streamlearn.monitoring.status import Status
 
 SNAPSHOTS_SHOWN = 5
@@ -26,7 +27,29 @@ def _share(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,}" + (f" ({part / whole:.2%})" if whole else "")
 
 
+def _estimate(one: "Estimate") -> str:
+    return f"about {one.estimate:,.0f} (95%: {one.lower:,.0f} to {one.upper:,.0f})"
+
+
+def _regret(report: "RegretReport", settings: "Settings") -> Iterator[tuple[str, str]]:
+    total, recent, audit = report.total, report.recent, report.audit
+    yield "Cost", f"{report.costs['labelled']:,.0f}, at {settings.ham_cost:g} for each lost ham"
+    yield "Regret", f"{total.regret:,.0f} {total.in_words()}"
+    if report.recent_since is not None:
+        yield "", f"since {utc(report.recent_since)}: {recent.regret:,.0f} {recent.in_words()}"
+    if settings.audit or any(audit.mails.values()):
+        states = ", ".join(f"{count:,} {state}" for state, count in audit.mails.items())
+        yield "Audit", f"{100 * settings.audit:g}% of mail is drawn: {states}"
+    if audit.leader:
+        yield "", f"the reviews stand for about {audit.covered:,.0f} mails, among which:"
+        yield "", f"ham lost {_estimate(audit.ham_lost)}"
+        yield "", f"spam missed {_estimate(audit.spam_missed)}"
+        yield "", f"regret {_estimate(audit.regret)} {audit.leader.in_words()}"
+
+
 def _learning(report: "Report") -> Iterator[tuple[str, str]]:
+    from streamlearn.filter.scoreboard import held_in_words
+
     labelled, mails = report.labelled, sum(report.verdicts.values())
     if report.untrained:
         yield "Learning", f"not yet: {report.untrained}, so every verdict is unsure"
@@ -39,10 +62,10 @@ def _learning(report: "Report") -> Iterator[tuple[str, str]]:
     yield "Labelled", f"{_share(sum(labelled.values()), mails)} mails; mistakes count only these"
     yield "Ham lost", _share(report.mistakes["ham_lost"], labelled["ham"])
     yield "Spam missed", _share(report.mistakes["spam_missed"], labelled["spam"])
+    if report.held_back:
+        yield "Held back", held_in_words(report.held_back)
     if report.regrets:
-        yield from regret_rows(
-            report.regrets, report.settings, sum(labelled.values()) / max(mails, 1)
-        )
+        yield from _regret(report.regrets, report.settings)
     if report.learner:
         yield "Learner", str(report.learner)
     yield "Mistakes", f"{report.score_mistakes:>8,}  the filter, at score 1/2"
@@ -51,6 +74,8 @@ def _learning(report: "Report") -> Iterator[tuple[str, str]]:
         if voter.say is not None:
             say += f", right in {voter.say:.0%} or more of its disagreements"
         yield "", f"{voter.mistakes:>8,}  {name}, {say}"
+        if voter.figures:
+            yield "", f"{'':>12}{voter.figures.in_words()}"
     size = f"{report.store_bytes / 1e6:,.0f} of {report.settings.store_cap / 1e6:,.0f} MB"
     yield (
         "Store",

@@ -9,9 +9,18 @@ from streamlearn.cli.quantities import Number
 
 _SCORE: dict[str, Any] = {"type": click.FloatRange(0, 1), "metavar": "SCORE"}
 
+caution_option = option(
+    "--caution",
+    type=click.BOOL,
+    metavar="on|off",
+    help="While it knows little ham, the filter must be surer to block. With `off`, the threshold "
+    "alone decides.",
+)
+
 THRESHOLD_OPTIONS = [
     option("--spam-threshold", help="A score above this is spam.", **_SCORE),
     option("--ham-threshold", help="A score up to this is ham; above it, unsure.", **_SCORE),
+    caution_option,
 ]
 
 threshold_options = option_group(

@@ -68,7 +68,7 @@ def _service_is_meant() -> bool:
         raise StreamlearnError(
             "give either --model, or --bootstrap-servers or --state-dir, as a flag"
         )
-    for name in "new", "spam_threshold", "ham_threshold":
+    for name in "new", "spam_threshold", "ham_threshold", "caution":
         if source_of(name) == click.ParameterSource.COMMANDLINE:
             raise StreamlearnError(f"--{name.replace('_', '-')} is for a model file, not a service")
     return True

@@ -14,6 +14,7 @@ from streamlearn.mail import read_mail
 
 BATCH = 20
 LATEST = 12
+SHADOWS = ("winnow", "perceptron", "hedge")
 
 
 class Demo:

@@ -1,12 +1,12 @@
 """The demo as a terminal shows it. It fits 80 columns by 24 lines."""
 
 import numpy as np
-from rich.bar import Bar
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
 from streamlearn.demo.run import Demo
+from streamlearn.filter.scoreboard import LEARNER
 from streamlearn.mail import fields, read_mail
 
 WIDTH = 78
@@ -18,7 +18,7 @@ _COLOURS = {"spam": "magenta", "ham": "green", "unsure": "yellow"}
 def view(demo: Demo, lines: int) -> RenderableType:
     """The present state, with as many of the latest mails as `lines` leave room for."""
     room = lines - 15 - len(demo.report.voters)
-    return Group(_counts(demo), "", _timeline(demo), "", _experts(demo), "", _latest(demo, room))
+    return Group(_counts(demo), "", _timeline(demo), "", _models(demo), "", _latest(demo, room))
 
 
 def status_line(demo: Demo) -> str:
@@ -40,7 +40,7 @@ def _counts(demo: Demo) -> Table:
     lost, missed = report.mistakes["ham_lost"], report.mistakes["spam_missed"]
     grid.add_row("Mistakes", f"{lost:,} ham lost, {missed:,} spam missed")
     if report.regrets:
-        grid.add_row("Regret", Text(f"{report.regret:,.0f} {report.regrets.total.in_words()}"))
+        grid.add_row("Regret", Text(f"{report.regret:,.0f} to {report.regrets.total.comparator}"))
     return grid
 
 
@@ -60,12 +60,14 @@ def _timeline(demo: Demo) -> Table:
     return grid
 
 
-def _experts(demo: Demo) -> Table:
-    table = Table("Expert", Column("Mistakes", justify="right"), "Weight", box=None, pad_edge=False)
-    for name, voter in demo.report.voters.items():
-        weight = voter.weight or 0.0
-        bar = Bar(1, 0, weight, width=40, color="cyan")
-        table.add_row(Text(name), f"{voter.mistakes:,}", f"{weight:.3f}", bar)
+def _models(demo: Demo) -> Table:
+    report, mistakes = demo.report, Column("Mistakes", justify="right")
+    table = Table("Model", mistakes, Column("Guarantee", no_wrap=True), box=None, pad_edge=False)
+    for name, voter in report.voters.items():
+        own, promise = report.learner if name == LEARNER else voter.figures, ""
+        if own and own.bound is not None:
+            promise = f"{own.measure} {own.measured:,.1f}, at most {own.bound:,.1f}"
+        table.add_row(Text(name), f"{voter.mistakes:,}", Text(promise, "cyan"))
     return table
 
 

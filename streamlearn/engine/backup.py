@@ -11,11 +11,11 @@ from streamlearn.engine.formats.entries import Configure
 from streamlearn.engine.formats.release import require_upgraded
 from streamlearn.engine.inspection import current_fold
 from streamlearn.engine.journal import Journal
-from streamlearn.engine.learn import Models
 from streamlearn.engine.ledger import read_ledger
+from streamlearn.engine.live_model import Models
 from streamlearn.engine.log import JOURNAL_FILE
 from streamlearn.engine.report import last_report
-from streamlearn.engine.settings import SettingsChange
+from streamlearn.engine.settings import Role, SettingsChange
 from streamlearn.engine.sqlite_file import only_writer, read_only
 from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.state_folder import STATE_FILE, database_errors_in_words, last_checkpoint
@@ -73,12 +73,18 @@ def import_model(journal: Journal, model: SpamFilter) -> None:
     """Make every engine take this model at one point of the journal.
 
     The ledger, the waiting mail and the settings stay. What the model ignores is added to the
-    settings, and its named learner, if it has one, becomes the live one. The journal may be new.
+    settings, and its named learners get the roles that they had. The journal may be new.
     """
     if report := last_report(journal):
         require_upgraded(report.release)
     ignored = {name: sorted(getattr(model, name)) for name in ("ignored_headers", "ignored_texts")}
-    change = SettingsChange({"learner": model.learner} if model.learner else {}, additions=ignored)
+    lineup, named = model.ensemble.lineup, model.ensemble.named
+    roles: dict[str, Role | None] = {
+        named[name].name: "expert" if name in lineup.experts else "shadow"
+        for name in model.ensemble.added.keys() & named.keys()
+    }
+    learner = {"learner": model.learner} if model.learner else {}
+    change = SettingsChange(learner, roles, ignored, sorted(roles))
     journal.append([Configure.of(change), *swap_entries("import", model.to_bytes())])
 
 

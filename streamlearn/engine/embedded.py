@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from streamlearn.engine.engine import Engine
-from streamlearn.engine.learn import Models
+from streamlearn.engine.live_model import Models
 from streamlearn.engine.log import JOURNAL_FILE
 from streamlearn.engine.settings import SettingsChange
 from streamlearn.engine.sqlite_journal import Clock, SqliteJournal

@@ -3,37 +3,32 @@
 import logging
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import RLock
 
 from streamlearn.engine.follower import Follower
 from streamlearn.engine.formats import release
-from streamlearn.engine.formats.entries import Configure, Entry, Gap, Outcome
+from streamlearn.engine.formats.entries import Configure, Entry, Gap
 from streamlearn.engine.journal import Journal
-from streamlearn.engine.learn import Models, Scores, build_model
 from streamlearn.engine.ledger import Ledger
+from streamlearn.engine.live_model import Models, Scores
 from streamlearn.engine.outbox import Outbox
-from streamlearn.engine.outcomes import new_request
 from streamlearn.engine.receipts import label_entry
 from streamlearn.engine.records import Email, Feedback
 from streamlearn.engine.report import Report, report_of
 from streamlearn.engine.restore import Pulse
-from streamlearn.engine.rules import overridden, why_none_is_authenticated
+from streamlearn.engine.rules import ruling_for, why_none_is_authenticated
 from streamlearn.engine.settings import SettingsChange
 from streamlearn.engine.snapshotter import Snapshotter
 from streamlearn.engine.state_folder import StateFolder
 from streamlearn.engine.verdicts import Verdict
 from streamlearn.filter import SpamFilter
-from streamlearn.filter.ensemble import LEARNER
 from streamlearn.filter.explain import Clue
-from streamlearn.mail import Excerpt
 
 LAGGING_OFFSETS = 50
 LAST_SNAPSHOT_SECONDS = 15
 OUTCOME_SECONDS = 5
-MAX_ANNOUNCED = 10_000
 
 log = logging.getLogger(__name__)
 
@@ -74,8 +69,6 @@ class Engine:
         self.snapshotter = Snapshotter(journal, folder.path, self._follower)
         self._outbox = Outbox(journal)
         self._folding = RLock()  # held for all that reads or writes the fold, except scoring
-        self._awaited: dict[int, str] = {}  # the outcomes of this engine's labels, by request
-        self._to_announce: deque[Outcome] = deque(maxlen=MAX_ANNOUNCED)  # and of commands' labels
         self.reloads = 0  # times that its state differed from a snapshot, which replaced it
 
     @property
@@ -101,10 +94,7 @@ class Engine:
     @property
     def set_aside(self) -> dict[str, bool]:
         """For each added model and any learner, whether it has failed or is missing here."""
-        settings, failed = self.ledger.settings, self.filter.set_aside
-        added = {name: name in failed for name in settings.experts + settings.shadows}
-        learner = self.filter.learner_figures
-        return added | {LEARNER: bool(learner.failure)} if learner else added
+        return {name: bool(one.failure) for name, one in self.filter.ensemble.others.items()}
 
     def start(self, change: SettingsChange | None = None) -> None:
         """Catch up, take over the journal of an older release, and change the shared settings."""
@@ -112,12 +102,12 @@ class Engine:
         with self._folding:
             self._folder.belong_to(self.journal.identity())
             self.catch_up()
-            self._to_announce.clear()
+            self._follower.fold.announcements.clear()
             settings = change.applied_to(self.ledger.settings)
             if settings.authserv_id and (problem := why_none_is_authenticated(settings)):
                 log.warning("only unauthenticated allow rules can apply, since %s", problem)
             # What cannot be honoured must not get into the journal.
-            build_model(None, settings, self._models)
+            self._models.build(None, settings)
             self.journal.trim(settings.journal_retention)
             self._upgrade_if_older()
             if self.ledger.epoch == 0 or settings != self.ledger.settings:
@@ -141,15 +131,12 @@ class Engine:
     def score_only(self, emails: Sequence[Email]) -> Scores:
         """Score mail for a caller that writes the receipts itself, as Kafka's worker does."""
         fold = self._follower.fold
-        scores = fold.model.score([email.mail.excerpt for email in emails])
         rules, settings = fold.ledger.rules, fold.ledger.settings
-        for index, email in enumerate(emails):
-            if email.user:
-                shared, excerpt = scores.served[index], email.mail.excerpt
-                scores.served[index] = fold.model.personal(shared, excerpt, email.user)
-            if rules or email.is_gtube:
-                scores.served[index] = overridden(scores.served[index], email, rules, settings)
-        return scores
+        return fold.model.score(
+            [email.mail.excerpt for email in emails],
+            [email.user for email in emails],
+            [ruling_for(email, rules, settings) for email in emails],
+        )
 
     def explain(self, email: Email) -> list[Clue]:
         """The words and headers that weigh most on a mail's score, the heaviest first."""
@@ -164,18 +151,15 @@ class Engine:
         It raises `JournalUnavailable` if they may not be durable, and a ValueError, with nothing
         written, if one of them names no mail.
         """
-        asking = [one._replace(request=-new_request()) for one in feedback]
-        self._awaited |= {one.request: "accepted" for one in asking}
-        try:
-            if asking:
-                offset = self._outbox.send_labels(asking)
-                # They are durable now. Whatever holds up the fold, `sync` will report it.
-                with suppress(Exception):
-                    self._await_fold(offset)
-            return [self._awaited[one.request] for one in asking]
-        finally:
-            for one in asking:
-                del self._awaited[one.request]
+        if not feedback:
+            return []
+        offsets = self._outbox.send_labels(feedback)
+        # They are durable now. Whatever holds up the fold, `sync` will report it.
+        with suppress(Exception):
+            self._await_fold(offsets[-1])
+        folded = self._follower.fold.outcomes
+        outcomes = [outcome for offset in offsets for outcome in folded.get(offset, ())]
+        return outcomes if len(outcomes) == len(feedback) else ["accepted"] * len(feedback)
 
     def is_correction(self, feedback: Feedback) -> bool:
         """Whether a label that comes with its mail would change what that mail is for its user."""
@@ -219,7 +203,8 @@ class Engine:
         """
         with self._folding:
             report = self.report()
-            outcomes, self._to_announce = self._to_announce, deque(maxlen=MAX_ANNOUNCED)
+            outcomes = list(self._follower.fold.announcements)
+            self._follower.fold.announcements.clear()
             if leader:
                 if outcomes:
                     self.journal.append(outcomes)
@@ -231,14 +216,6 @@ class Engine:
         """The figures of the fold as it is now."""
         with self._folding:
             return report_of(self._follower.fold)
-
-    def stored_lessons(self) -> Iterator[tuple[Excerpt, bool]]:
-        """The latest labelled mails that are still stored, oldest first, to teach a new model."""
-        with self._folding:
-            self._follower.finish_saving()
-            for excerpt, label, *_ in self._follower.fold.model.stored_lessons(self.filter):
-                self._pulse()
-                yield excerpt, bool(label)
 
     def checkpoint(self) -> None:
         """Save the fold in the state folder now."""
@@ -304,12 +281,6 @@ class Engine:
                 self._pulse()
 
     def _watch(self, entries: list[Entry]) -> None:
-        answers = self._follower.fold.join.answers
-        while answers:
-            if (answer := answers.popleft()).request > 0:
-                self._to_announce.append(answer)
-            elif answer.request in self._awaited:
-                self._awaited[answer.request] = answer.outcome
         for entry in entries:
             self.snapshotter.watch(entry)
             self._watcher(entry)

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from streamlearn.engine.audit import Audit
+from streamlearn.engine.earlier_model import EarlierModel
 from streamlearn.engine.forgetting import erase_user, users_after
 from streamlearn.engine.formats import release
 from streamlearn.engine.formats.codec import chunks
@@ -24,23 +26,27 @@ from streamlearn.engine.formats.entries import (
     ModelPart,
     ModelSwap,
     Origin,
+    Outcome,
     Review,
     RuleChange,
     SwapReason,
 )
 from streamlearn.engine.formats.snapshot import block_id
-from streamlearn.engine.join import Join
-from streamlearn.engine.learn import LiveModel, Models, build_model
+from streamlearn.engine.join import Join, LabelChange
 from streamlearn.engine.ledger import Ledger, read_ledger
-from streamlearn.engine.lessons import Lessons
-from streamlearn.engine.regret.audit import Audit
-from streamlearn.engine.regret.counter import RegretCounter
+from streamlearn.engine.live_model import LiveModel, Models
 from streamlearn.engine.settings import DAY
 from streamlearn.engine.silence import Silence
 from streamlearn.engine.store.database import clear, read_state, write_state
 from streamlearn.engine.store.labels import HeardRows
+from streamlearn.engine.store.mails import StoredMail
 from streamlearn.engine.store.user_state import read_user_state, write_user_state
 from streamlearn.errors import InvalidArgumentError
+from streamlearn.filter.scoreboard import Scoreboard
+
+VOTES_AT_ONCE = 32  # that the model hears in one batch. Scoring waits about a millisecond for it
+REMEMBERED_RECORDS = 1000  # whose labels' outcomes are kept for those who wrote them
+MAX_ANNOUNCED = 10_000
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +82,13 @@ class Fold:
     """The ledger, the waiting mail and the model, as the journal's records have made them.
 
     It resumes from the database's last checkpoint, or from nothing if there is none.
+
+    Attributes
+    ----------
+    outcomes
+        By the offset of a recent record, the outcome of each of its labels.
+    announcements
+        The outcomes that commands have asked for, until the leader writes them to the journal.
     """
 
     def __init__(self, db: sqlite3.Connection, models: Models) -> None:
@@ -84,15 +97,18 @@ class Fold:
             clear(db)  # of what a restore that was cut short has left
         self.ledger: Ledger = read_ledger(db)
         release.require_foldable(self.ledger.release)
-        weights = msgspec.json.decode(read_state(db, "aggregators") or b"[]")
+        *_, weights = msgspec.json.decode(read_state(db, "aggregators") or b"[[]]")
+        scoreboard, users = Scoreboard(self.ledger.standings, weights), read_user_state(db)
         self.join = Join(db, self.ledger)
         saved = read_state(db, "model")
-        self.model = LiveModel(self.ledger, self.join, saved, weights, models, read_user_state(db))
+        self.model = LiveModel(self.ledger, self.join, models, saved, scoreboard, users)
         self._has_erased = False
         self.model.unsaved = saved is None
-        self._regret = RegretCounter(db, self.ledger, self.model, models.scorer)
-        self._audit = Audit(db, self.ledger, self._regret)
-        self._lessons = Lessons(self.join, self.model, self._regret)
+        self.outcomes: dict[int, list[str]] = {}
+        self.announcements: deque[Outcome] = deque(maxlen=MAX_ANNOUNCED)
+        self._unheard: dict[int, LabelChange] = {}  # the votes of the next batch, by fingerprint
+        self._earlier = EarlierModel(db, self.ledger, self.model, models.scorer)
+        self._audit = Audit(db, self.ledger, self._earlier)
         self._silence = Silence(self.ledger, self.join)
 
     def apply(
@@ -102,23 +118,23 @@ class Fold:
 
         Without `silence`, the silent lessons that fall due with it are left out.
         """
-        ledger, lessons, earlier = self.ledger, self._lessons, self.ledger.time
+        ledger, earlier, outcomes = self.ledger, self.ledger.time, []
         ledger.advance(offset, stamp)
         self._silence.advance(earlier)
-        self._regret.freeze_if_due()
+        self._earlier.freeze_if_due()
         for index, entry in enumerate(entries):
             if isinstance(entry, Label):
-                lessons.add(entry)
+                outcomes.append(self._take_label(entry))
                 continue
-            lessons.finish()
+            self._teach()
             match entry:
                 case Block():
                     ledger.count(entry)
                     self._audit.draw(block_id(offset, index), entry)
                     for change in self.join.add_block(block_id(offset, index), entry):
-                        lessons.count(change)
+                        self._charge(change)
                     for label in self.join.early.take_for(entry):
-                        lessons.add(label)
+                        self._take_label(label)
                 case Review():
                     self._audit.review(entry)
                 case Origin() if not ledger.accept(entry):
@@ -147,18 +163,22 @@ class Fold:
                     self.db.execute("INSERT INTO model_parts VALUES (?, ?, ?, ?)", row)
                 case ModelSwap():
                     self._swap(entry)
-        lessons.finish()
+        self._teach()
         overdue = self.join.overdue()
         due = self._silence.take_due(leaving=overdue[-1].id if overdue else -1)
         if silence:
             ledger.silence.lessons += sum(map(self._learn_silence, due))
         self.join.expire(overdue)
         self._audit.expire()
+        if outcomes:
+            self.outcomes[offset] = outcomes
+            if len(self.outcomes) > REMEMBERED_RECORDS:
+                del self.outcomes[next(iter(self.outcomes))]
         ledger.offset = offset + 1
 
     def checkpoint(self) -> None:
         """Commit, in one step, all that was folded and the offset that it reaches."""
-        weights = [aggregator.state.tolist() for aggregator in self.model.aggregators]
+        weights = [self.model.scoreboard.aggregator.state.tolist()]
         write_state(self.db, "aggregators", msgspec.json.encode(weights))
         write_state(self.db, "ledger", msgspec.json.encode(self.ledger))
         if self.model.unsaved:
@@ -172,15 +192,58 @@ class Fold:
                 self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             )
         self.model.unsaved = False
-        self.model.save_learner()
+        self.model.save_own_models()
 
     def as_swap(self, reason: SwapReason) -> Iterator[Entry]:
         """The entries that make every other fold take this one's model."""
         model, taught = self.model.filter.to_bytes(), self.join.labels.taught()
         return swap_entries(reason, model, taught, self.ledger.offset, self.join.labels.heard())
 
+    def _take_label(self, label: Label) -> str:
+        """Take a label to its mail, to the scoreboard and to the model, and give its outcome."""
+        if isinstance(mail := self.join.mail_for(label), str):
+            outcome = mail
+        else:
+            self._make_room_for(mail)
+            outcome, change = self.join.apply(label, mail)
+            if change:
+                self._charge(change)
+                self._unheard[mail.summary.fingerprint] = change
+        if label.request:
+            self.announcements.append(Outcome(label.request, outcome))
+        return outcome
+
+    def _charge(self, change: LabelChange) -> None:
+        label, mail = change.label, change.mail
+        if label.served is None or label.value == change.charged:
+            return
+        differs = label.earlier_differs
+        if change.charged is None:
+            differs = self._earlier.differs(mail.block_id, change.excerpt, label.served)
+            if differs != label.earlier_differs:  # a correction may outlast the frozen model
+                noted = msgspec.structs.replace(label, earlier_differs=differs)
+                self.join.labels.replace(mail.summary.key, mail, noted)
+        self.model.charge(change, differs)
+
+    def _make_room_for(self, mail: StoredMail) -> None:
+        # A learner or an added model may take far longer over each vote.
+        most = 1 if self.model.filter.ensemble.others else VOTES_AT_ONCE
+        # A mail's next vote starts from what was heard of its last.
+        if len(self._unheard) >= most or mail.summary.fingerprint in self._unheard:
+            self._teach()
+
+    def _teach(self) -> None:
+        """Let the model hear the votes that wait, with the same result as one by one.
+
+        This must come before anything else reads the model, or what it has heard.
+        """
+        if changes := list(self._unheard.values()):
+            self._unheard.clear()
+            pairs = zip(changes, self.model.hear(changes), strict=True)
+            self.join.labels.set_heard([(c.mail, now) for c, now in pairs if now != c.heard])
+
     def _learn_silence(self, block: int) -> int:
-        self._lessons.finish()
+        self._teach()
         return self.model.learn_unlabelled(self._silence.unlabelled_in(block))
 
     def _configure(self, entry: Configure) -> None:
@@ -190,7 +253,7 @@ class Fold:
         if ledger.epoch and settings == ledger.settings:
             return  # engines that start together each send the same change
         try:
-            build_model(None, settings, self._models)
+            self._models.build(None, settings)
         except InvalidArgumentError as error:  # two changes that are each right may clash
             log.error("a change of settings is ignored: %s", error)
             return
@@ -207,15 +270,15 @@ class Fold:
         release.require_foldable(swap.release)
         if len(parts) != swap.parts:
             return
-        earlier_format = ledger.release.format
         if swap.reason == "upgrade":
             if not swap.release.newer_than(ledger.release):
                 return  # another engine was first
             ledger.release, ledger.name = swap.release, ledger.name or swap.name
         ledger.epoch += 1
-        if swap.reason == "upgrade" and earlier_format == 1:  # which had none of these counts
-            self._regret.start_afresh()
-            self._audit.start_afresh()
+        if swap.reason == "upgrade":  # engines may have reached these counts under different rules
+            self.model.scoreboard.restart_regret(ledger.epoch)
+            self._audit.restart_regret()
+            self._earlier.start_afresh()
             ledger.silence.lessons = 0
         ledger.rollbacks += swap.reason == "rollback"
         carried = msgspec.msgpack.decode(b"".join(parts), type=_Carried)
@@ -236,7 +299,9 @@ class Fold:
         for note, mail in self.join.votes_since(start):
             while silent and silent[0][0] < note.offset:
                 self._learn_silence(silent.popleft()[1])
-            self._lessons.repeat(note.vote, mail)
+            self._make_room_for(mail)
+            if change := self.join.again(note.vote, mail):
+                self._unheard[mail.summary.fingerprint] = change
         for _, block in silent:
             self._learn_silence(block)
 

@@ -12,7 +12,7 @@ from streamlearn.engine.fold import Fold
 from streamlearn.engine.formats.entries import Entry
 from streamlearn.engine.formats.snapshot import Manifest
 from streamlearn.engine.journal import Journal, JournalRecord
-from streamlearn.engine.learn import Models
+from streamlearn.engine.live_model import Models
 from streamlearn.engine.restore import Pulse, restore
 from streamlearn.engine.store.database import ROWS_PER_COMMIT
 from streamlearn.errors import StreamlearnError
@@ -62,6 +62,7 @@ class Follower:
             if offset < manifest.extent.offset
             and offset < max(first, manifest.extent.first_offset, 1)
         )
+        self.fold.model.catch_up_own_models()
         if self.fold.ledger.offset < first:
             self._skip_to(first)
         for record in self._journal.read(self.fold.ledger.offset, end):

@@ -11,7 +11,7 @@ from streamlearn.engine.fold import Fold
 from streamlearn.engine.follower import Follower
 from streamlearn.engine.ids import clean_id, id_key, source_key, split_delivery
 from streamlearn.engine.journal import Journal
-from streamlearn.engine.learn import Models
+from streamlearn.engine.live_model import Models
 from streamlearn.engine.state_folder import database_errors_in_words
 from streamlearn.engine.store.database import scratch_database
 from streamlearn.engine.store.labels import LabelNote

@@ -1,13 +1,12 @@
 """The join stage: labels meet their mail, and each label gets exactly one outcome."""
 
 import sqlite3
-from collections import deque
 from collections.abc import Iterator
 
 import msgspec
 from msgspec.structs import replace
 
-from streamlearn.engine.formats.entries import Block, Label, MailMatch, Outcome
+from streamlearn.engine.formats.entries import Block, Label, MailMatch
 from streamlearn.engine.ids import training_key
 from streamlearn.engine.ledger import Ledger
 from streamlearn.engine.store.labels import (
@@ -27,7 +26,6 @@ MAX_EARLY_LABELS = 2_000_000
 # More than a journal record brings, yet few enough that the loop goes on after a long stop.
 EXPIRED_AT_ONCE = 5000
 MAX_HISTORY = 100  # labels remembered for one mail
-MAX_ANSWERS = 100_000  # more than one journal record can ask for
 
 
 class LabelChange(msgspec.Struct, frozen=True):
@@ -48,7 +46,6 @@ class Join:
         self.mails = MailStore(db)
         self.labels = LabelStore(db)
         self.early = EarlyLabels(db)
-        self.answers: deque[Outcome] = deque(maxlen=MAX_ANSWERS)  # for the engine to take
         self._ledger = ledger
 
     def add_block(self, block_id: int, block: Block) -> list[LabelChange]:
@@ -56,19 +53,18 @@ class Join:
         self.mails.add(block_id, self._ledger.time, block)
         return list(self._adopt_labels(block_id, block)) if block.mails[0].served else []
 
-    def mail_for(self, label: Label) -> StoredMail | None:
-        """The mail to `apply` a label to. With None, the label waits or is counted as ambiguous."""
+    def mail_for(self, label: Label) -> StoredMail | str:
+        """The mail to `apply` a label to, or else the outcome: `waiting` or `ambiguous`."""
         copy = self._copy_for(label.match, label.key) if label.match else None
         match [copy] if copy else self.mails.named_by(label.key, label.number):
             case []:
                 self.early.add(label, self._ledger.running_time)
-                self._answer(label, "waiting")
+                return "waiting"
             case [mail]:
                 return mail
             case _:
                 self._ledger.labels["ambiguous"] += 1
-                self._answer(label, "ambiguous")
-        return None
+                return "ambiguous"
 
     def is_correction(self, label: Label) -> bool:
         """Whether a label contradicts its user's last word on a stored mail, or else its verdict.
@@ -109,8 +105,8 @@ class Join:
                 self.labels.replace(training_key(summary.fingerprint), mail, label)
                 yield LabelChange(mail, mail.excerpt, label, None)
 
-    def apply(self, label: Label, mail: StoredMail) -> LabelChange | None:
-        """Count a label's outcome and store it. There is no change if it retracts nothing."""
+    def apply(self, label: Label, mail: StoredMail) -> tuple[str, LabelChange | None]:
+        """Store a label, and count and give its outcome. To retract nothing is no change."""
         ledger, stored, served = self._ledger, self.labels.get(mail), mail.summary.served
         old, heard = stored or (CurrentLabel(None, True, mail.block.epoch, served), Heard())
         vote = Vote(label.value, label.automatic, label.user, _alias(label, mail))
@@ -118,9 +114,9 @@ class Join:
         ledger.labels[outcome] += 1
         if label.match and served and not label.user and (owner := mail.summary.user):
             self.mails.owners.note(ledger.offset, user_key(owner), [mail.summary.fingerprint])
-        self._answer(label, "learned" if outcome == "joined" and not served else outcome)
+        answer = "learned" if outcome == "joined" and not served else outcome
         if stored is None and label.value is None:
-            return None
+            return answer, None
         # Training mail comes with its label, so it has no delay. Ledgers of format 1 count it.
         if stored is None and (served or (ledger.epoch and ledger.release.format == 1)):
             ledger.label_delays.observe(ledger.clock.age_of(mail.time) / 1000)
@@ -130,11 +126,7 @@ class Join:
         adoptable = bool(label.match and not old.served)
         new = replace(old.with_votes(votes), history=history, adoptable=adoptable)
         self.labels.put(mail, new)
-        return LabelChange(mail, mail.excerpt, new, old.value, vote, heard)
-
-    def _answer(self, label: Label, outcome: str) -> None:
-        if label.request:
-            self.answers.append(Outcome(label.request, outcome))
+        return answer, LabelChange(mail, mail.excerpt, new, old.value, vote, heard)
 
     def overdue(self) -> list[OldBlock]:
         """The oldest mail that has waited too long or does not fit, a share at a time."""

@@ -1,70 +1,60 @@
 """What was served and how it turned out: every figure that the service exports."""
 
-import math
 import sqlite3
 
 import msgspec
 from msgspec import field
 
 from streamlearn.engine.clock import LONGEST_STEP_MS, JournalClock
+from streamlearn.engine.formats import format2
 from streamlearn.engine.formats.entries import Backlog, Block, Origin, Rule, RuleChange
 from streamlearn.engine.formats.release import FIRST, Release
 from streamlearn.engine.histogram import Histogram
-from streamlearn.engine.regret.counts import RegretCounts
-from streamlearn.engine.regret.tally import Voters
 from streamlearn.engine.settings import DAY, HOUR, Settings
 from streamlearn.engine.silence_clock import SilenceState
 from streamlearn.engine.store.database import read_state
-from streamlearn.filter import Served
-from streamlearn.filter.say import Says
+from streamlearn.filter.scoreboard import VERDICTS, Standings, Tally
 
-VERDICTS = ("spam", "ham", "unsure")
 OUTCOMES = (
     *("joined", "duplicate", "corrected", "retracted"),
     *("overruled", "ambiguous", "unmatched", "invalid"),
 )
-THRESHOLDS = 128  # a power of two, so that a score's step on this grid is exact
 
 
-class Account(msgspec.Struct):
-    """The mistakes made on labelled mail under one set of experts."""
+class Freeze(msgspec.Struct, frozen=True):
+    """A point of the journal at which the model was frozen, and the tally that stood there."""
 
-    experts: tuple[str, ...]
-    shadows: tuple[str, ...] = ()
-    first_epoch: int = 0
-    ham_lost: int = 0
-    spam_missed: int = 0
-    wrong_votes: dict[str, int] = field(default_factory=dict)
-    spam_by_score: list[int] = field(default_factory=lambda: [0] * (THRESHOLDS + 1))
-    ham_by_score: list[int] = field(default_factory=lambda: [0] * (THRESHOLDS + 1))
+    offset: int
+    time: int
+    digest: str | None  # of the model; None if it was still untrained, and so was not kept
+    tally: Tally
 
-    def __post_init__(self) -> None:
-        self.wrong_votes = dict.fromkeys(self.experts + self.shadows, 0) | self.wrong_votes
 
-    def charge(self, served: Served, label: bool | None, previous: bool | None = None) -> None:
-        """Count what was served against its label, taking back the count for the previous one."""
-        if previous is not None:
-            self._count(served, previous, -1)
-        if label is not None:
-            self._count(served, label, 1)
+class Reviewed(msgspec.Struct):
+    """The reviewed part of the mail that was drawn with one chance."""
 
-    def _count(self, served: Served, is_spam: bool, step: int) -> None:
-        by_score = self.spam_by_score if is_spam else self.ham_by_score
-        by_score[math.ceil(served.score * THRESHOLDS)] += step
-        if is_spam and served.verdict != "spam":
-            self.spam_missed += step
-        if not is_spam and served.verdict == "spam":
-            self.ham_lost += step
-        right_votes = (1 << len(self.wrong_votes)) - 1 if is_spam else 0
-        if wrong := served.votes ^ right_votes:
-            for bit, name in enumerate(self.wrong_votes):
-                self.wrong_votes[name] += step * (wrong >> bit & 1)
+    tally: Tally = field(default_factory=Tally)
+    unclear: int = 0  # the reviewer called it neither spam nor ham
 
     @property
-    def score_mistakes(self) -> int:
-        """The mistakes of `score > 1/2`."""
-        above = THRESHOLDS // 2 + 1
-        return sum(self.spam_by_score[:above]) + sum(self.ham_by_score[above:])
+    def count(self) -> int:
+        """How many mails were reviewed."""
+        return sum(self.tally.mails) + self.unclear
+
+
+class RegretCounts(msgspec.Struct):
+    """What the earlier model and the audit keep in the ledger."""
+
+    next_freeze: int | None = None
+    freezes: list[Freeze] = field(default_factory=list)  # the oldest first
+    drawn: int = 0
+    expired: int = 0  # drawn, and let go with no review
+    reviewed: dict[float, Reviewed] = field(default_factory=dict)  # by the chance of the draw
+
+    @property
+    def earlier(self) -> Freeze | None:
+        """The oldest freeze that kept a model. That model is the comparator."""
+        return next((freeze for freeze in self.freezes if freeze.digest), None)
 
 
 def _zeros(*names: str) -> dict[str, int]:
@@ -88,8 +78,7 @@ class Ledger(msgspec.Struct):
     settings: Settings = field(default_factory=Settings)
     rules: dict[str, Rule] = field(default_factory=dict)  # by address or domain
     forgotten: dict[int, int] = field(default_factory=dict)  # block id at the time, by user's key
-    accounts: list[Account] = field(default_factory=list)
-    says: Says = field(default_factory=Says)
+    standings: Standings = field(default_factory=Standings)  # of the scoreboard
     learner_epoch: int = 0  # in which the present learner was chosen
     learner_offset: int = 0
     regret: RegretCounts = field(default_factory=RegretCounts)
@@ -113,15 +102,6 @@ class Ledger(msgspec.Struct):
     def __post_init__(self) -> None:
         if not self.clock.time:  # as in formats 1 and 2
             self.clock = JournalClock.at(self.time)
-
-    def account_at(self, epoch: int) -> int:
-        """The index of the account of the mail that an epoch served."""
-        return max(i for i, account in enumerate(self.accounts) if account.first_epoch <= epoch)
-
-    def voters_at(self, epoch: int) -> Voters:
-        """The experts and shadows that voted in an epoch."""
-        account = self.accounts[self.account_at(epoch)]
-        return Voters(account.experts, account.shadows)
 
     def advance(self, offset: int, stamp: int) -> None:
         """Move to a journal record, which the wall clock has stamped."""
@@ -170,12 +150,19 @@ class Ledger(msgspec.Struct):
                 verdicts[served.verdict] += 1
                 observe(served.score)
                 if served.unaided:
-                    experts, shadows = self.voters_at(block.epoch)
-                    self.says.count(served, experts + shadows)
+                    self.standings.count_served(served, block.epoch)
                 if mail.refused is not None:
                     self.unparsed_emails += 1
 
 
 def read_ledger(db: sqlite3.Connection) -> Ledger:
     """The ledger of the last checkpoint, or an empty one."""
-    return msgspec.json.decode(read_state(db, "ledger") or b"{}", type=Ledger)
+    return decode_ledger(read_state(db, "ledger") or b"{}")
+
+
+def decode_ledger(data: bytes) -> Ledger:
+    """A stored ledger of any format."""
+    ledger = msgspec.json.decode(data, type=Ledger)
+    if not ledger.standings.lineups:
+        ledger.standings = format2.standings_of(data)
+    return ledger

@@ -8,7 +8,7 @@ from operator import itemgetter
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from streamlearn.engine.formats.codec import batches, decode_record, encode_record
+from streamlearn.engine.formats.codec import batches, decode_record, encode_record, encode_records
 from streamlearn.engine.formats.entries import Block, Entry, Gap, Origin
 from streamlearn.engine.journal import Journal
 from streamlearn.engine.receipts import (
@@ -22,7 +22,7 @@ from streamlearn.engine.receipts import (
 from streamlearn.engine.records import Email, Feedback
 
 if TYPE_CHECKING:  # `label` must not wait for numba
-    from streamlearn.engine.learn import Scores
+    from streamlearn.engine.live_model import Scores
     from streamlearn.mailboxes import Example
 
 MAX_UNSENT = 10_000  # mails, of a few KB each
@@ -70,8 +70,8 @@ class Outbox:
                 self._records.append(encode_record([origin, *batch]))
             self._send_records()
 
-    def send_labels(self, feedback: Sequence[Feedback]) -> int:
-        """Write at least one label, after all queued receipts, and give the last one's offset.
+    def send_labels(self, feedback: Sequence[Feedback]) -> list[int]:
+        """Write at least one label, after all queued receipts, and give its records' offsets.
 
         A label that fails is not sent again.
         """
@@ -84,7 +84,7 @@ class Outbox:
                 if one.mail
             ]
             blocks = blocks_of(f"training/{self._writer}", TRAINING_EPOCH, training)
-            return self._journal.append([*blocks, *labels])
+            return list(map(self._journal.log.append, encode_records([*blocks, *labels])))
 
     def unsent(self) -> int:
         """How many served mails the journal may know nothing of."""

@@ -1,19 +1,22 @@
 """The fold's figures at one moment, as /metrics and `streamlearn status` show them."""
 
-from collections import Counter
 from copy import deepcopy
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
+from streamlearn.engine.audit import AuditFigures, audit_figures
 from streamlearn.engine.clock import JournalClock
 from streamlearn.engine.formats.entries import Tick
 from streamlearn.engine.formats.release import FIRST, Release
 from streamlearn.engine.histogram import Histogram
 from streamlearn.engine.journal import Journal
-from streamlearn.engine.regret.report import RegretReport, regret_report
 from streamlearn.engine.settings import Settings
-from streamlearn.filter.learner_figures import LearnerFigures
+from streamlearn.filter.regret import Regret, leader, regrets, switches
+from streamlearn.filter.scoreboard import Tally
+from streamlearn.models.figures import LearnerFigures
 
 if TYPE_CHECKING:
     from streamlearn.engine.fold import Fold
@@ -25,6 +28,18 @@ class Voter(msgspec.Struct):
     mistakes: int
     weight: float | None  # None for a shadow
     say: float | None = None  # of an added model: the share of its disagreements that are right
+    figures: LearnerFigures | None = None  # of an added model: its bound, and any trouble
+
+
+class RegretReport(msgspec.Struct, frozen=True):
+    """The leaders, the audit, and by sample (`labelled` or `drawn`) the cost and every regret."""
+
+    total: Regret
+    recent: Regret  # since `recent_since`, when the earlier model was frozen, or else the same
+    recent_since: float | None
+    audit: AuditFigures
+    costs: dict[str, float]
+    against: dict[str, list[Regret]] = {}
 
 
 class Report(msgspec.Struct, kw_only=True):
@@ -55,6 +70,7 @@ class Report(msgspec.Struct, kw_only=True):
     gaps: dict[str, int]
     rollbacks: int
     rules: int = 0
+    held_back: dict[str, dict[str, int]] = {}  # labelled mail that it knew too little to block
     silent_lessons: int = 0
     release: Release = FIRST
     learner: LearnerFigures | None = None  # None while the built-in filter is the live model
@@ -63,20 +79,17 @@ class Report(msgspec.Struct, kw_only=True):
 
     def as_tick(self) -> Tick:
         """The entry that carries it, without what `status` does not show."""
-        brief = msgspec.structs.replace(self, regrets=self.regrets and self.regrets.brief())
-        return Tick(msgspec.json.encode(brief))
+        brief = self.regrets and replace(self.regrets, against={})
+        return Tick(msgspec.json.encode(replace(self, regrets=brief)))
 
 
 def report_of(fold: "Fold") -> Report:
     """Copy the fold's figures, so that another thread may read them while it goes on."""
     ledger, mails, live = fold.ledger, fold.join.mails, fold.model
-    accounts, model = ledger.accounts, live.filter
-    wrong_votes: Counter[str] = Counter()
-    for account in accounts:
-        wrong_votes.update(account.wrong_votes)
+    model, tally, trust = live.filter, ledger.standings.tally, ledger.standings.trust
     weights = dict(zip(model.expert_names, model.aggregator.weights.tolist(), strict=True))
-    regrets = regret_report(ledger)
-    says = {name: ledger.says.say(name) for name in ledger.says.records}
+    says, added = {name: trust.say(name) for name in trust.records}, model.added_figures
+    regret, wrong = regret_report(fold), tally.wrong_votes
     return Report(
         journal_offset=ledger.offset,
         time=ledger.clock.stamp / 1000,
@@ -92,19 +105,14 @@ def report_of(fold: "Fold") -> Report:
         labels=dict(ledger.labels),
         labels_waiting=fold.join.early.count,
         label_delays=deepcopy(ledger.label_delays),
-        labelled={
-            "spam": sum(sum(account.spam_by_score) for account in accounts),
-            "ham": sum(sum(account.ham_by_score) for account in accounts),
-        },
-        mistakes={
-            "ham_lost": sum(account.ham_lost for account in accounts),
-            "spam_missed": sum(account.spam_missed for account in accounts),
-        },
-        score_mistakes=sum(account.score_mistakes for account in accounts),
-        regret=regrets.total.regret,
+        labelled=tally.labelled,
+        mistakes=tally.mistakes,
+        held_back=tally.held_back,
+        score_mistakes=tally.score_mistakes,
+        regret=regret.total.regret,
         voters={
-            name: Voter(wrong_votes[name], weights.get(name), says.get(name))
-            for name in accounts[-1].wrong_votes
+            name: Voter(wrong.get(name, 0), weights.get(name), says.get(name), added.get(name))
+            for name in model.ensemble.lineup.names
         },
         stored_emails=mails.count,
         store_bytes=mails.size,
@@ -118,8 +126,31 @@ def report_of(fold: "Fold") -> Report:
         silent_lessons=ledger.silence.lessons,
         release=ledger.release,
         learner=model.learner_figures,
-        regrets=regrets,
+        regrets=regret,
         clock=ledger.clock.brief(),
+    )
+
+
+def regret_report(fold: "Fold") -> RegretReport:
+    """Price the fold's counts with the settings in force."""
+    ledger, ham_cost = fold.ledger, fold.ledger.settings.ham_cost
+    tally, freeze = ledger.standings.tally, ledger.regret.earlier
+    since = ledger.clock.date_of(freeze.time) / 1000 if freeze else None
+    frozen_at = f"{datetime.fromtimestamp(since, UTC):%Y-%m-%dT%H:%M:%SZ}" if since else "TIME"
+    choices = switches(fold.model.filter, frozen_at)
+    drawn = sum((reviewed.tally for reviewed in ledger.regret.reviewed.values()), Tally())
+    samples = {"labelled": tally, "drawn": drawn}
+    against = {name: regrets([(one, 1)], choices, ham_cost) for name, one in samples.items()}
+    total = leader(against["labelled"])
+    recent = leader(regrets([(tally - freeze.tally, 1)], choices, ham_cost)) if freeze else total
+    coverage = sum(tally.mails) / max(sum(ledger.verdicts.values()), 1)
+    return RegretReport(
+        total=total.on_coverage(coverage),
+        recent=recent.on_coverage(coverage),
+        recent_since=since,
+        audit=audit_figures(ledger.regret, choices, ham_cost),
+        costs={name: one.cost(ham_cost) for name, one in samples.items()},
+        against=against,
     )
 
 

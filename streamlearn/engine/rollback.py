@@ -16,7 +16,7 @@ from streamlearn.engine.formats.entries import Entry, Label, ModelSwap
 from streamlearn.engine.formats.release import require_upgraded
 from streamlearn.engine.formats.snapshot import Manifest
 from streamlearn.engine.journal import Journal
-from streamlearn.engine.learn import Models
+from streamlearn.engine.live_model import Models
 from streamlearn.engine.log import read_range
 from streamlearn.engine.restore import restore
 from streamlearn.engine.store.database import scratch_database

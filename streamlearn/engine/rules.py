@@ -8,7 +8,7 @@ from streamlearn.engine.headers import is_authenticated
 from streamlearn.engine.records import Email
 from streamlearn.engine.settings import Settings
 from streamlearn.errors import StreamlearnError
-from streamlearn.filter import Served
+from streamlearn.filter.verdict import Ruling
 from streamlearn.mail import sender
 
 MAX_RULES = 10_000
@@ -43,13 +43,13 @@ def why_none_is_authenticated(settings: Settings) -> str | None:
     return None
 
 
-def overridden(
-    served: Served, email: Email, rules: Mapping[str, Rule], settings: Settings
-) -> Served:
-    """What is served once GTUBE and the most specific rule that applies have had their say."""
+def ruling_for(email: Email, rules: Mapping[str, Rule], settings: Settings) -> Ruling | None:
+    """The verdict that GTUBE or else the most specific rule that applies asks for, if any does."""
     if email.is_gtube:
-        return served.overruled("spam", "GTUBE")
-    address = sender(email.mail.excerpt).decode(errors="replace") if rules else ""
+        return "spam", "GTUBE"
+    if not rules:
+        return None
+    address = sender(email.mail.excerpt).decode(errors="replace")
     authserv_id = settings.trusted_authserv(email.cleaned)
     for pattern in _patterns(address):
         if (rule := rules.get(pattern)) and (
@@ -58,8 +58,8 @@ def overridden(
             or (authserv_id and is_authenticated(email.evidence, address, authserv_id))
         ):
             verdict = "spam" if rule.action == "deny" else "ham"
-            return served.overruled(verdict, f"{rule.action} {pattern}")
-    return served
+            return verdict, f"{rule.action} {pattern}"
+    return None
 
 
 def _patterns(address: str) -> Iterator[str]:

@@ -5,11 +5,11 @@ from typing import Any, Literal
 import msgspec
 
 from streamlearn.engine.ids import IdSource
-from streamlearn.filter.decision import HAM_THRESHOLD, SPAM_THRESHOLD
+from streamlearn.filter.regret import HAM_COST
+from streamlearn.filter.verdict import HAM_THRESHOLD, SPAM_THRESHOLD
 
 HOUR = 3600.0
 DAY = 24 * HOUR
-HAM_COST = 10.0
 
 BUILTIN = "builtin"
 
@@ -27,10 +27,12 @@ class Settings(msgspec.Struct, frozen=True):
     snapshot_interval: float = HOUR
     spam_threshold: float = SPAM_THRESHOLD
     ham_threshold: float = HAM_THRESHOLD
+    caution: bool = True
     ham_cost: float = HAM_COST  # of a lost ham, where a missed spam costs 1
     audit: float = 0.0  # the share of mail that is drawn for review
     experts: tuple[str, ...] = ()  # the names of the added models that have a say
     shadows: tuple[str, ...] = ()  # and of those that have none
+    named: tuple[str, ...] = ()  # those of both that are named learners, and not the operator's own
     learner: str = BUILTIN  # the live model: a name, or MODULE:ATTRIBUTE
     id_source: IdSource = "auto"
     authserv_id: str | None = None  # the server whose Authentication-Results are believed
@@ -61,12 +63,14 @@ class SettingsChange(msgspec.Struct, frozen=True):
     """Some settings to change. The rest stay, so engines that start together undo nothing.
 
     `values` has new values by field of `Settings`. `roles` gives added models a role by name, and
-    None drops one. `additions` has items to add to settings that are lists.
+    None drops one. `named` says which of those are named learners.
+    `additions` has items to add to settings that are lists.
     """
 
     values: dict[str, Any] = {}
     roles: dict[str, Role | None] = {}
     additions: dict[str, list[str]] = {}
+    named: list[str] = []
 
     def applied_to(self, settings: Settings) -> Settings:
         """The settings after this change."""
@@ -74,9 +78,13 @@ class SettingsChange(msgspec.Struct, frozen=True):
         added = {name: sorted({*values[name], *items}) for name, items in self.additions.items()}
         new = msgspec.convert(values | added, Settings)
         roles = dict.fromkeys(new.experts, "expert") | dict.fromkeys(new.shadows, "shadow")
-        named = sorted({**roles, **self.roles}.items())
+        roles_now = {name: role for name, role in {**roles, **self.roles}.items() if role}
+        named = ({*new.named} - self.roles.keys() | {*self.named}) & roles_now.keys()
+        if new.learner in named:  # it has one role
+            del roles_now[new.learner]
         return msgspec.structs.replace(
             new,
-            experts=tuple(name for name, role in named if role == "expert"),
-            shadows=tuple(name for name, role in named if role == "shadow"),
+            experts=tuple(sorted(name for name, role in roles_now.items() if role == "expert")),
+            shadows=tuple(sorted(name for name, role in roles_now.items() if role == "shadow")),
+            named=tuple(sorted(named & roles_now.keys())),
         )

@@ -24,7 +24,7 @@ from streamlearn.engine.formats.snapshot import (
     dump_part,
     frames,
 )
-from streamlearn.engine.ledger import Ledger, read_ledger
+from streamlearn.engine.ledger import Ledger, decode_ledger, read_ledger
 from streamlearn.engine.log import Log, read_range
 from streamlearn.engine.store.database import read_state
 from streamlearn.engine.store.mails import MailStore
@@ -42,7 +42,7 @@ def ledger_in(tables: IO[bytes]) -> Ledger:
     tables.seek(0)
     _, state = next(frames(tables))
     tables.seek(0)
-    return msgspec.json.decode({row[0]: row[1] for row in state}["ledger"], type=Ledger)
+    return decode_ledger({row[0]: row[1] for row in state}["ledger"])
 
 
 class SnapshotStore:

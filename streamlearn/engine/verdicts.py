@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamlearn.filter import Served
+from streamlearn.filter.receipt import Served, by_name
 
 VERSION = 1
 
@@ -34,9 +34,8 @@ class _VerdictJson(msgspec.Struct, omit_defaults=True, kw_only=True):
 
 
 @lru_cache(maxsize=4096)
-def _votes_json(voters: tuple[str, ...], votes: int) -> msgspec.Raw:
-    named = {name: bool(votes >> bit & 1) for bit, name in enumerate(voters)}
-    return msgspec.Raw(msgspec.json.encode(named))
+def _votes_json(voters: tuple[str, ...], votes: int, abstained: int) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(by_name(voters, votes, abstained)))
 
 
 def verdict_json(
@@ -52,7 +51,7 @@ def verdict_json(
             reason=served.reason,
             score=served.score,
             spam_weight=served.spam_weight,
-            votes=_votes_json(tuple(voters), served.votes),
+            votes=_votes_json(tuple(voters), served.votes, served.abstained),
             epoch=epoch,
         )
     )

@@ -3,13 +3,13 @@
 import msgspec
 import numpy as np
 
-from streamlearn.engine.ledger import VERDICTS
-from streamlearn.engine.regret.figures import Regret, leader
 from streamlearn.errors import StreamlearnError
 from streamlearn.evaluation.feedback import Regime
 from streamlearn.evaluation.history import History
 from streamlearn.evaluation.ranking import log_loss, one_minus_roca
-from streamlearn.filter.learner_figures import LearnerFigures
+from streamlearn.filter.regret import Regret, leader
+from streamlearn.filter.scoreboard import VERDICTS
+from streamlearn.models.figures import LearnerFigures
 
 
 class VoterFigures(msgspec.Struct):
@@ -38,8 +38,10 @@ class Figures(msgspec.Struct, kw_only=True):
     silent_lessons: int  # mails without a label that the filter learned from
     spam_threshold: float
     ham_threshold: float
+    caution: bool
     verdicts: dict[str, dict[str, int]]  # by true label, then by verdict
     mistakes: dict[str, int]
+    held_back: dict[str, dict[str, int]]  # what the filter knew too little to block, by reason
     score_mistakes: int
     one_minus_roca_percent: float | None  # None without both spam and ham
     log_loss: float
@@ -50,6 +52,7 @@ class Figures(msgspec.Struct, kw_only=True):
     regret_against: dict[str, float]  # by comparator
     experts: dict[str, VoterFigures]
     learner: LearnerFigures | None  # on the labels that it was given, which its bound is about
+    added: dict[str, LearnerFigures]  # the same for each added expert and shadow
     set_aside: dict[str, str]  # the added models that failed, and how
 
 
@@ -59,19 +62,21 @@ def figures_of(history: History) -> Figures:
         raise StreamlearnError("there is no mail to evaluate")
     model, rows = history.model, history.rows()
     scores, is_spam = rows["score"], rows["is_spam"]
-    blocked = rows["verdict"] == VERDICTS.index("spam")
     misranked = one_minus_roca(scores, is_spam)
     weights = dict(zip(model.expert_names, model.aggregator.weights.tolist(), strict=True))
-    regret, regrets = history.regret, history.regret.regrets()
+    tally, regrets = history.tally, history.regrets()
 
     def verdicts(codes: np.ndarray) -> dict[str, int]:
         counts = np.bincount(codes, minlength=len(VERDICTS)).tolist()
         return dict(zip(VERDICTS, counts, strict=True))
 
+    def voter(name: str) -> VoterFigures:
+        wrong, on_ham = tally.wrong_votes.get(name, 0), tally.wrong_on_ham.get(name, 0)
+        return VoterFigures(wrong, on_ham, wrong - on_ham, weights.get(name))
+
     return Figures(
         mails=history.mails,
-        spam=int(is_spam.sum()),
-        ham=int((~is_spam).sum()),
+        **tally.labelled,
         unparsed=history.unparsed,
         untrained=history.untrained,
         regime=history.regime,
@@ -79,31 +84,23 @@ def figures_of(history: History) -> Figures:
         silent_lessons=history.silent_lessons,
         spam_threshold=model.spam_threshold,
         ham_threshold=model.ham_threshold,
+        caution=model.caution,
         verdicts={
             "spam": verdicts(rows["verdict"][is_spam]),
             "ham": verdicts(rows["verdict"][~is_spam]),
         },
-        mistakes={
-            "ham_lost": int((blocked & ~is_spam).sum()),
-            "spam_missed": int((~blocked & is_spam).sum()),
-        },
-        score_mistakes=int(((scores > 0.5) != is_spam).sum()),
+        mistakes=tally.mistakes,
+        held_back=tally.held_back,
+        score_mistakes=tally.score_mistakes,
         one_minus_roca_percent=None if misranked is None else 100 * misranked,
         log_loss=log_loss(scores, is_spam),
-        ham_cost=regret.ham_cost,
-        cost=regret.tally.cost(regret.ham_cost),
+        ham_cost=history.ham_cost,
+        cost=tally.cost(history.ham_cost),
         regret=leader(regrets).regret,
         leader=leader(regrets),
         regret_against={one.comparator: one.regret for one in regrets},
-        experts={
-            name: VoterFigures(
-                mistakes=int((votes != is_spam).sum()),
-                ham_lost=int((votes & ~is_spam).sum()),
-                spam_missed=int((~votes & is_spam).sum()),
-                weight=weights.get(name),
-            )
-            for name, votes in history.votes().items()
-        },
+        experts={name: voter(name) for name in model.ensemble.lineup.names},
         learner=model.learner_figures,
+        added=model.added_figures,
         set_aside=model.set_aside,
     )

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable
 
 from streamlearn.engine.ids import clean_id
-from streamlearn.engine.settings import HAM_COST
 from streamlearn.engine.verdicts import verdict_json
 from streamlearn.evaluation.feedback import SILENCE, LabelQueue, Regime
 from streamlearn.evaluation.history import History
 from streamlearn.filter import Receipt, Served, SpamFilter
-from streamlearn.filter.decision import UNTRAINED
+from streamlearn.filter.regret import HAM_COST
 from streamlearn.mail import Mail
 from streamlearn.mailboxes import Example
 from streamlearn.mailboxes.batches import read_batches
+from streamlearn.models.experience import UNTRAINED
 
 
 def run_offline(
@@ -43,7 +43,7 @@ def run_offline(
 def _run_batch(
     history: History, queue: LabelQueue[Receipt], mails: list[Mail], truths: list[bool]
 ) -> list[Served]:
-    model, frozen = history.model, history.regret.earlier_model()
+    model, frozen = history.model, history.earlier_model()
     if history.regime.is_perfect:
         was_untrained = model.untrained
         served, earlier_blocks = model.serve_beside(frozen, mails, truths)
@@ -79,5 +79,4 @@ def verdict_line(model: SpamFilter, name: str, receipt: Receipt) -> bytes:
     """Format a verdict as the service does, with the mail's place on disk as `delivery`."""
     place = name.encode(errors="backslashreplace").decode()  # a file name need not be UTF-8
     mail_id = clean_id(receipt.mail.message_id) or place
-    voters = model.expert_names + model.shadow_names
-    return verdict_json(mail_id, place, receipt.served, voters) + b"\n"
+    return verdict_json(mail_id, place, receipt.served, model.ensemble.lineup.names) + b"\n"

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from streamlearn.evaluation.figures import Figures
-from streamlearn.filter.learner_figures import LearnerFigures
+from streamlearn.filter.scoreboard import held_in_words
+from streamlearn.models.figures import LearnerFigures
 
 
 class Headline(NamedTuple):
@@ -44,8 +45,11 @@ def setting(figures: Figures) -> list[str]:
             sentences.append(f"It was set aside after a {learner.failure}.")
         if learner.errors or learner.failure:
             sentences.append("The built-in filter served the mail that it did not.")
-    for name, failure in figures.set_aside.items():
-        sentences.append(f"{name} was set aside after a {failure}, and then voted ham.")
+    for name, added in figures.added.items():
+        if added.errors:
+            sentences.append(f"{name} skipped {added.errors:,} mails and labels after an error.")
+        if added.failure:
+            sentences.append(f"{name} was set aside after a {added.failure}, and voted no more.")
     return sentences
 
 
@@ -54,6 +58,7 @@ def headlines(figures: Figures) -> list[Headline]:
     lost, missed = figures.mistakes["ham_lost"], figures.mistakes["spam_missed"]
     unsure_ham, unsure_spam = (figures.verdicts[label]["unsure"] for label in ("ham", "spam"))
     blocked = "blocked" if figures.learner else f"scored above {figures.spam_threshold:g}"
+    held = sum(sum(kinds.values()) for kinds in figures.held_back.values())
     misranked = figures.one_minus_roca_percent
     return [
         Headline(
@@ -66,6 +71,7 @@ def headlines(figures: Figures) -> list[Headline]:
             f"{missed:,}",
             f"{percent(missed, figures.spam)} of spam delivered, {unsure_spam:,} of them as unsure",
         ),
+        *([Headline("Held back", f"{held:,}", held_in_words(figures.held_back))] if held else []),
         Headline(
             "Mistakes at 1/2",
             f"{figures.score_mistakes:,}",
@@ -111,5 +117,9 @@ def as_text(figures: Figures) -> str:
     lines += [f"{name:<16}{value:>7}  {note}" for name, value, note in headlines(figures)]
     table = expert_table(figures)
     width = max(17, *(len(row[0]) for row in table))
-    lines += ["", *(name.ljust(width) + "".join(f"{c:>13}" for c in row) for name, *row in table)]
+    if len(figures.experts) > 1:
+        rows = (name.ljust(width) + "".join(f"{c:>13}" for c in row) for name, *row in table)
+        lines += ["", *rows]
+    if bounded := {name: one for name, one in figures.added.items() if one.bound is not None}:
+        lines += ["", *(f"{name:<{width}}{one.in_words()}" for name, one in bounded.items())]
     return "\n".join(lines)

@@ -1,32 +1,30 @@
-"""The spam filter: its scorers, added models, decision rule and model file."""
+"""The spam filter: its verdicts, its scoreboard, its model file, and the models that it takes."""
 
 from typing import TYPE_CHECKING
 
 from streamlearn.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from streamlearn.filter.added_models import AddedModel, as_added_model
-    from streamlearn.filter.builtin import BuiltinScorer
-    from streamlearn.filter.decision import Experience
     from streamlearn.filter.model_file import ModelFileError
     from streamlearn.filter.receipt import Receipt, Served
-    from streamlearn.filter.scorer import Scorer
-    from streamlearn.filter.spam_filter import SpamFilter
-    from streamlearn.filter.trial import compile_kernels
-    from streamlearn.filter.versions import VERSIONS, Versions
+    from streamlearn.filter.spam_filter import SpamFilter, compile_kernels
+    from streamlearn.models.adapter import AddedModel, as_added_model
+    from streamlearn.models.builtin import BuiltinScorer
+    from streamlearn.models.experience import Experience
+    from streamlearn.models.scorer import Scorer
+    from streamlearn.models.versions import VERSIONS, Versions
 else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "added_models": "AddedModel as_added_model",
-            "builtin": "BuiltinScorer",
-            "decision": "Experience",
             "model_file": "ModelFileError",
             "receipt": "Receipt Served",
-            "scorer": "Scorer",
-            "spam_filter": "SpamFilter",
-            "trial": "compile_kernels",
-            "versions": "VERSIONS Versions",
+            "spam_filter": "SpamFilter compile_kernels",
+            ".models.adapter": "AddedModel as_added_model",
+            ".models.builtin": "BuiltinScorer",
+            ".models.experience": "Experience",
+            ".models.scorer": "Scorer",
+            ".models.versions": "VERSIONS Versions",
         },
     )
 

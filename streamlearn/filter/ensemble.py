@@ -1,119 +1,179 @@
-"""All that a filter has beside its scorer: a live learner, added experts and shadows."""
+"""A filter's models in their roles: the scorer, a live learner, experts and shadows."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Container, Iterable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
-from streamlearn.errors import require
-from streamlearn.experts import Aggregator
-from streamlearn.filter.added_models import AddedModels
-from streamlearn.filter.decision import BETWEEN_THRESHOLDS, Experience
-from streamlearn.filter.live_learner import LiveLearner, Prediction, RiverLearner
-from streamlearn.filter.named_learners import NamedLearner
-from streamlearn.filter.receipt import Served
-from streamlearn.filter.say import Says
-from streamlearn.filter.scorer import Scored
-from streamlearn.mail import Excerpt
+from numpy.typing import NDArray
+from xxhash import xxh3_128_hexdigest
 
-LEARNER = "learner"  # the name of the live learner's vote
+from streamlearn.errors import require
+from streamlearn.filter.receipt import Served
+from streamlearn.filter.scoreboard import LEARNER, Lineup, Scoreboard
+from streamlearn.filter.verdict import SPAM_THRESHOLD, Limits, Opinion, Ruling, decide
+from streamlearn.mail import Excerpt
+from streamlearn.models.adapter import Adapter
+from streamlearn.models.experience import Experience
+from streamlearn.models.named import NamedLearner, as_scorer
+from streamlearn.models.scorer import Arrays, Frozen, Scored, Scorer
+
 MAX_VOTERS = 32
 
-
-class Limits(NamedTuple):
-    """A filter's thresholds, and whether the spam threshold is the default."""
-
-    ham: float
-    spam: float
-    is_default: bool
-
-
-def as_live_learner(learner: Any) -> LiveLearner | None:
-    """Make the learner with this name, or wrap a River model. A `LiveLearner` stays as it is."""
-    if isinstance(learner, str):
-        return NamedLearner(learner)
-    return learner if learner is None or isinstance(learner, LiveLearner) else RiverLearner(learner)
+Added = Mapping[str, Any] | Iterable[str] | None  # models by name, or names of learners
 
 
 class Ensemble:
-    """Adds a learner's score and the added models' votes to what the scorer gives.
+    """Asks all of a filter's models about a mail, and teaches them its label.
 
-    The learner votes first, then the scorer's experts, the added experts and the shadows. A model
-    that has no answer votes ham, so that it is never credited with another's work.
+    Attributes
+    ----------
+    scorer
+        Always learns, and serves wherever no learner does.
+    learner
+        The live model, if it is not the scorer.
+    added
+        The experts and the shadows, by name.
+    others
+        The learner and the added models, by the names of their votes.
     """
 
-    def __init__(
-        self,
-        own_voters: tuple[str, ...],
-        learner: Any,
-        experts: Mapping[str, Any],
-        shadows: Mapping[str, Any],
-    ) -> None:
-        self.learner = as_live_learner(learner)
-        own_voters = (LEARNER, *own_voters) if self.learner else own_voters
-        self.expert_names, self.shadow_names = (*own_voters, *experts), tuple(shadows)
-        self.voters = voters = self.expert_names + self.shadow_names
-        require(len(set(voters)) == len(voters), f"experts and shadows share a name: {voters}")
-        room = MAX_VOTERS - len(own_voters)
-        require(len(voters) <= MAX_VOTERS, f"at most {room} models can be added")
-        self.added = AddedModels({**experts, **shadows})
-        self.added_names = (*experts, *shadows)
-        self.is_empty = not (self.learner or self.added_names)
-        self.says = Says()
-        self.says.keep_only(self.added_names)
-        self._bits = {name: 1 << voters.index(name) for name in self.added_names}
-        self._experts = tuple(experts)
+    def __init__(self, scorer: Scorer, learner: Any, experts: Added, shadows: Added) -> None:
+        self.scorer = scorer
+        self.learner = None if learner is None else as_scorer(learner)
+        roles = [_by_name(models, but=learner) for models in (experts, shadows)]
+        own = (LEARNER, *scorer.voters) if self.learner else scorer.voters
+        self.lineup = Lineup(own, *map(tuple, roles))
+        names = self.lineup.names
+        require(len(set(names)) == len(names), f"experts and shadows share a name: {names}")
+        require(len(names) <= MAX_VOTERS, f"at most {MAX_VOTERS - len(own)} models can be added")
+        self.added = {name: as_scorer(model) for role in roles for name, model in role.items()}
+        self.others = ({LEARNER: self.learner} if self.learner else {}) | self.added
+        self._bits = {name: 1 << names.index(name) for name in self.others}
+
+    def poll(self, excerpts: Sequence[Excerpt]) -> Iterable[Sequence[Scored]]:
+        """For each mail, the answers of `others`."""
+        if not self.others:
+            return [()] * len(excerpts)
+        return zip(*(model.score(excerpts) for model in self.others.values()), strict=True)
 
     def serve(
         self,
-        excerpts: Sequence[Excerpt],
-        scored: Sequence[Scored],
+        scored: Scored,
         experience: Experience,
+        answers: Sequence[Scored],
         limits: Limits,
-        aggregator: Aggregator,
-    ) -> list[Served]:
-        """What is served for each mail, given the scorer's answers and its experience."""
-        predictions = self.learner.predict(excerpts) if self.learner else [None] * len(excerpts)
-        answers, all_served = self.added.predict(excerpts), []
-        for i, ((score, votes), own) in enumerate(zip(scored, predictions, strict=True)):
-            decide, deciding = experience.decide, score
-            if self.learner:
-                votes = votes << 1 | (own is not None and own.chance > 0.5)
-            if own:
-                decide, score, deciding = self._decide, own.score, _deciding(own, limits)
-            verdict, reason = decide(deciding, limits.ham, limits.spam)
-            votes |= sum(self._bits[name] for name, chances in answers.items() if chances[i] > 0.5)
-            unaided = None
-            if self.added_names and reason in (None, BETWEEN_THRESHOLDS):
-                unaided, blocked = (verdict, self.says.turn), verdict == "spam"
-                dissenters = [
-                    name
-                    for name in self._experts
-                    if name in answers and blocked != (answers[name][i] > 0.5)
-                ]
-                if (moved := self.says.score(deciding, verdict, dissenters)) != deciding:
-                    score, (verdict, reason) = moved, self._decide(moved, limits.ham, limits.spam)
-            weighed = aggregator.share(votes), votes, aggregator.clock
-            chance = own.chance if own else None
-            all_served.append(Served(score, verdict, reason, *weighed, chance, unaided))
-        return all_served
+        scoreboard: Scoreboard,
+        preference: Ruling | None = None,
+        rule: Ruling | None = None,
+    ) -> Served:
+        """What a mail is served, given the scorer's answer and experience, and those of `poll`."""
+        score, votes = scored
+        live, clock = Opinion(score, experience, True), scoreboard.aggregator.clock
+        if not answers:
+            alone = Served(score, "", None, scoreboard.spam_weight(votes), votes, clock)
+            return decide(alone, live, limits, None, {}, preference, rule)
 
-    def teach(
+        first = bool(self.learner)  # the scorer's first bit
+        votes, would_block = votes << first, (live.ruling(limits)[0] == "spam") << first
+        abstained, given, experts, learner_chance = 0, {}, {}, None
+        for (name, model), answer in zip(self.others.items(), answers, strict=True):
+            bit, vote = self._bits[name], bool(answer[1] & 1)
+            if not (opinion := _opinion(model, answer, limits)):
+                abstained |= bit
+                continue
+            votes |= bit * vote
+            would_block |= bit * (opinion.ruling(limits)[0] == "spam")
+            given[name] = answer
+            if bit == first:  # the learner's
+                live, score = opinion, answer[0]
+                learner_chance = score if model.randomized else float(vote)
+            elif name in self.lineup.experts:
+                experts[name] = vote
+        weight = scoreboard.spam_weight(votes, abstained)
+        polled = (learner_chance, None, abstained, would_block, given)
+        together = Served(score, "", None, weight, votes, clock, *polled)
+        trust = scoreboard.standings.trust if self.added else None
+        return decide(together, live, limits, trust, experts, preference, rule)
+
+    def teach_others(
         self, excerpt: Excerpt, y: bool | None, previous: bool | None, served: Served | None
     ) -> None:
-        """Teach the learner and the added models. `served` is None for mail that had no verdict."""
-        if self.learner:
-            self.learner.teach(excerpt, y, previous, served.learner_chance if served else None)
-        if y is not None:
-            self.added.teach(excerpt, y)
+        """Teach all models but the scorer. `served` is None for mail that had no verdict."""
+        for name, model in self.others.items():
+            model.learn_served(excerpt, y, previous, answer_of(name, served))
 
-    def _decide(self, score: float, ham_limit: float, spam_limit: float) -> tuple[str, str | None]:
-        """The caution that suits the built-in scorer's early scores is not for other models'."""
-        if self.learner and (untrained := self.learner.untrained):
-            return "unsure", untrained
-        if score <= ham_limit:
-            return "ham", None
-        return ("spam", None) if score > spam_limit else ("unsure", BETWEEN_THRESHOLDS)
+    @property
+    def named(self) -> dict[str, NamedLearner]:
+        """Those of `others` that a model file holds."""
+        return {name: one for name, one in self.others.items() if isinstance(one, NamedLearner)}
+
+    def option_for(self, name: str) -> str:
+        """What `--learner` takes to make an added model the live one."""
+        given = self.added[name].name
+        return given if name in self.named or ":" in given else "MODULE:ATTRIBUTE"
+
+    def dump(self) -> Arrays:
+        """What the scorer and the named learners have learned."""
+        models = (self.scorer, *self.named.values())
+        return {name: array for model in models for name, array in model.dump().items()}
+
+    def load(self, arrays: Mapping[str, NDArray[Any]], learners: Container[str]) -> None:
+        """Copy in what `dump` gave with these named learners. Their roles may have changed."""
+        self.scorer.load(arrays)
+        for model in self.named.values():
+            if model.name in learners:
+                model.load(arrays)
+
+    def digest(self) -> str:
+        """A checksum of the scorer and the named learners."""
+        own, named = self.scorer.digest(), sorted(one.digest() for one in self.named.values())
+        return xxh3_128_hexdigest("".join([own, *named]).encode()) if named else own
+
+    def frozen(self) -> "FrozenFilter":
+        """A copy of the scorer, and of any learner that runs in this process."""
+        learner = deepcopy(self.learner) if isinstance(self.learner, Adapter) else None
+        return FrozenFilter(self.scorer.frozen(), learner)
 
 
-def _deciding(prediction: Prediction, limits: Limits) -> float:
-    """A mistake-driven learner stops learning once it is right, so its score may never be sure."""
-    return prediction.chance if prediction.is_final and limits.is_default else prediction.score
+class FrozenFilter(NamedTuple):
+    """A filter as it was at some time, without its added models and its users."""
+
+    scorer: Frozen
+    learner: Scorer | None
+
+    def blocks(
+        self, excerpts: Sequence[Excerpt], chances: Sequence[float], limits: Limits
+    ) -> list[bool]:
+        """Whether each mail's verdict would be spam, given the chances from its scorer."""
+        seen = self.scorer.experience
+        opinions = [Opinion(chance, seen, True) for chance in chances]
+        if learner := self.learner:
+            pairs = zip(learner.score(excerpts), opinions, strict=True)
+            opinions = [_opinion(learner, answer, limits) or own for answer, own in pairs]
+        return [one.score > limits.spam and one.ruling(limits)[0] == "spam" for one in opinions]
+
+
+def answer_of(name: str, served: Served | None) -> Scored | None:
+    """What the learner or an added model answered when a mail was served, if it did."""
+    if served and served.answers is not None:
+        return served.answers.get(name)
+    # The receipts of format 2 have only the learner's chance.
+    chance = served.learner_chance if served and name == LEARNER else None
+    return None if chance is None else (chance, int(chance > 0.5))
+
+
+def _opinion(model: Scorer, answer: Scored, limits: Limits) -> Opinion | None:
+    score, vote = answer
+    if math.isnan(score):
+        return None
+    # Such a model stops learning once its vote is right, so its score may never be sure.
+    by_vote = model.mistake_driven and limits.spam == SPAM_THRESHOLD
+    return Opinion(float(vote & 1) if by_vote else score, model.experience)
+
+
+def _by_name(models: Added, but: Any) -> dict[str, Any]:
+    """The models by name. A named learner has one role, so the live one is left out."""
+    require(not isinstance(models, str), f"give a list of names, such as [{models!r}]")
+    pairs = models.items() if isinstance(models, Mapping) else ((one, one) for one in models or ())
+    return {name: model for name, model in pairs if not (isinstance(but, str) and model == but)}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
-from streamlearn.filter.receipt import Served
+from streamlearn.filter.receipt import Served, by_name
 from streamlearn.mail import Excerpt
 from streamlearn.mail.given_features import read_features
 from streamlearn.printable import printable
@@ -36,7 +36,8 @@ def find_clues(excerpt: Excerpt, log_odds: Callable[[Excerpt], float]) -> list[C
 
 def describe(served: Served, voters: Sequence[str], found: Sequence[Clue]) -> str:
     """A verdict, its votes and its clues as lines of text, with control characters spelled out."""
-    for_spam = [name for bit, name in enumerate(voters) if served.votes >> bit & 1]
+    votes = by_name(voters, served.votes, served.abstained)
+    for_spam = [name for name, vote in votes.items() if vote]
     because = f" ({served.reason})" if served.reason else ""
     lines = [
         f"{served.verdict}{because}, score {served.score:.6f}",

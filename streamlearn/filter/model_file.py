@@ -19,13 +19,14 @@ from xxhash import xxh3_64_intdigest
 
 from streamlearn.atomic import replacing
 from streamlearn.errors import StreamlearnError
-from streamlearn.filter.builtin import BuiltinScorer
-from streamlearn.filter.decision import check_thresholds
-from streamlearn.filter.scorer import Arrays
-from streamlearn.filter.versions import VERSIONS, Versions
+from streamlearn.filter.verdict import check_thresholds
+from streamlearn.models.builtin import BuiltinScorer
+from streamlearn.models.named import NAMED
+from streamlearn.models.scorer import Arrays
+from streamlearn.models.versions import VERSIONS, Versions
 
 MAGIC = b"streamlearn\0"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 320 << 20  # packed or unpacked. Users' preferences can take up to 210 MB
 _PREFIX = struct.Struct("<12sIQ")  # magic, format version, checksum of all that follows
 
@@ -48,9 +49,26 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
     ignored_headers: tuple[str, ...] = ()
     ignored_texts: tuple[str, ...] = ()
     learner: str | None = None  # the name of the live learner whose arrays it has too
+    named_experts: dict[str, str] = {}  # and the learner that each of these added models is
+    named_shadows: dict[str, str] = {}
+    caution: bool = True
 
     def __post_init__(self) -> None:
         check_thresholds(self.ham_threshold, self.spam_threshold)
+
+    @property
+    def learners(self) -> set[str]:
+        """The named learners whose arrays the file has."""
+        named = (self.learner, *self.named_experts.values(), *self.named_shadows.values())
+        return {name for name in named if name is not None}
+
+    def parameters(self) -> dict[str, Any]:
+        """The arguments that make a `SpamFilter` like the saved one."""
+        for unknown in sorted(self.learners - NAMED.keys()):
+            raise ModelFileError(f"its learner {unknown!r:.60} is unknown: upgrade streamlearn")
+        alike = "spam_threshold ham_threshold caution ignored_headers ignored_texts learner"
+        added = {"experts": self.named_experts or None, "shadows": self.named_shadows or None}
+        return {name: getattr(self, name) for name in alike.split()} | added
 
 
 def encode(header: Header, arrays: Mapping[str, NDArray[Any]]) -> bytes:
@@ -121,7 +139,8 @@ def _unpack(content: memoryview, file_format: int) -> tuple[Header, Arrays]:
         offset += arrays[name].nbytes
     if offset != len(content):
         raise ValueError("its arrays do not fill it")
-    return msgspec.convert(fields, Header), arrays
+    header = msgspec.convert(fields, Header)
+    return header, _from_format_2(header, arrays) if file_format < 3 else arrays
 
 
 def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
@@ -133,6 +152,19 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
         "scorer": BuiltinScorer.name,
         "arrays": {"streaks" if name == "runs" else name: form for name, form in layout.items()},
     }
+
+
+def _from_format_2(header: Header, arrays: Arrays) -> Arrays:
+    """The built-in scorer had five more voters, and a learner's arrays were named for its role."""
+    kept = {
+        re.sub(r"^learner(?=\.)", lambda _: header.learner or "", name): array
+        for name, array in arrays.items()
+    }
+    if header.scorer == BuiltinScorer.name:
+        kept.pop("blocklist", None)
+        if "table" in kept and kept["table"].shape[1:] == (6,):
+            kept["table"] = kept["table"].take([0, 1, 2, 5], axis=1)
+    return kept
 
 
 def _too_new(what: str, found: int, known: int) -> ModelFileError:

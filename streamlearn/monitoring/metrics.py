@@ -1,7 +1,7 @@
 """The Prometheus metrics. No label value ever comes from a mail."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -14,9 +14,8 @@ from prometheus_client.core import (
 )
 
 from streamlearn.engine.histogram import Histogram
-from streamlearn.engine.report import Report
-from streamlearn.filter.learner_figures import LearnerFigures
-from streamlearn.monitoring.regret_metrics import audit_metrics, regret_metrics
+from streamlearn.engine.report import RegretReport, Report
+from streamlearn.models.figures import LearnerFigures
 
 Values = float | tuple[str, Mapping[str, float]]  # a number, or a label's name and its values
 
@@ -59,6 +58,16 @@ def _counter(name: str, text: str, values: Values) -> Metric:
 
 def _gauge(name: str, text: str, values: Values) -> Metric:
     return _family(GaugeMetricFamily, name, text, values)
+
+
+def _table(
+    name: str, text: str, labels: str, rows: Iterable[tuple[float, *tuple[str, ...]]]
+) -> Metric:
+    """A gauge with several labels. A row is a value, and then the labels' values."""
+    family = GaugeMetricFamily(f"streamlearn_{name}", text, labels=labels.split())
+    for value, *names in rows:
+        family.add_metric(names, value)
+    return family
 
 
 def _histogram(name: str, text: str, histogram: Histogram) -> Metric:
@@ -105,8 +114,10 @@ def fold_metrics(report: Report) -> Iterator[Metric]:
         "A cautious estimate of the share of an added model's disagreements that are right.",
         ("model", {name: one.say for name, one in report.voters.items() if one.say is not None}),
     )
-    if report.learner:
-        yield from learner_metrics(report.learner)
+    added = {name: one.figures for name, one in report.voters.items() if one.figures}
+    yield from learner_metrics(
+        added | ({report.learner.name: report.learner} if report.learner else {})
+    )
     if report.regrets:
         yield from regret_metrics(report.regrets)
         yield from audit_metrics(report.regrets)
@@ -126,18 +137,67 @@ def fold_metrics(report: Report) -> Iterator[Metric]:
     yield _gauge("model_digest", "Checksum of the model.", _as_number(report.model_digest))
 
 
-def learner_metrics(figures: LearnerFigures) -> Iterator[Metric]:
-    """The live learner's figures. Those of the operator's own learner may differ by worker."""
-    bound = math.inf if figures.bound is None else figures.bound
-    for name, text, value in (
-        ("mistakes", "The learner's mistakes on labelled mail.", figures.mistakes),
-        ("regret", "Its mistakes less its best comparator's, if that is bounded.", figures.regret),
-        ("bound", "The most that its regret, or else its mistakes, can be.", bound),
-        ("stale", "The part of its bound that late labels have added.", figures.stale),
-        ("errors", "Mails and labels that it skipped after an error.", figures.errors),
+def learner_metrics(learners: Mapping[str, LearnerFigures]) -> Iterator[Metric]:
+    """The figures of the learner and of each added model. An own model's may differ by worker."""
+    for figure, text in (
+        ("mistakes", "A learner's mistakes on labelled mail."),
+        ("regret", "Its mistakes less its best comparator's, if that is bounded."),
+        ("bound", "The most that its regret, or else its mistakes, can be."),
+        ("stale", "The part of its bound that late labels have added."),
+        ("errors", "Mails and labels that it skipped after an error."),
     ):
-        if value is not None:
-            yield _gauge(f"learner_{name}", text, ("learner", {figures.name: value}))
+        unknown = math.inf if figure == "bound" else None
+        values = {name: getattr(one, figure) for name, one in learners.items()}
+        values = {name: unknown if value is None else value for name, value in values.items()}
+        if known := {name: value for name, value in values.items() if value is not None}:
+            yield _gauge(f"learner_{figure}", text, ("learner", known))
+
+
+def regret_metrics(report: RegretReport) -> Iterator[Metric]:
+    """The cost of the verdicts, and the regret to the leader and to each comparator."""
+    text = "The cost of the verdicts served, less the best comparator's."
+    yield _gauge("regret", text, report.total.regret)
+    leaders = {"total": report.total, "recent": report.recent}
+    yield _table(
+        "regret_leader",
+        "The regret to the best comparator, in total and over the last day or two.",
+        "span comparator advice options",
+        (
+            (one.regret, span, one.comparator, one.advice, one.options)
+            for span, one in leaders.items()
+        ),
+    )
+    yield _table(
+        "regret_against",
+        "The regret to each comparator, on all labelled mail and on reviewed draws.",
+        "sample comparator advice",
+        (
+            (one.regret, sample, one.comparator, one.advice)
+            for sample, found in report.against.items()
+            for one in found
+        ),
+    )
+    yield _gauge("cost", "The cost of the verdicts served.", ("sample", report.costs))
+
+
+def audit_metrics(report: RegretReport) -> Iterator[Metric]:
+    """The drawn mail, and the estimates that its reviews give."""
+    audit = report.audit
+    yield _gauge("audit_emails", "Mails drawn by lot, by their state.", ("state", audit.mails))
+    text = "About how many served mails the reviews stand for."
+    yield _gauge("audit_covered_emails", text, audit.covered)
+    kinds = {"ham_lost": audit.ham_lost, "spam_missed": audit.spam_missed}
+    yield _table(
+        "audit_mistakes",
+        "Wrong verdicts among the covered mails: an estimate and its 95% interval.",
+        "kind bound",
+        ((value, kind, end) for kind, one in kinds.items() for end, value in one._asdict().items()),
+    )
+    yield _gauge(
+        "audit_regret",
+        "The regret on the covered mails: an estimate and its 95% interval.",
+        ("bound", audit.regret._asdict()),
+    )
 
 
 def worker_metrics(figures: WorkerFigures) -> Iterator[Metric]:

@@ -3,18 +3,16 @@
 import gc
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from streamlearn.engine import learner_checkpoint
-from streamlearn.engine.added_models import ModelProcess
 from streamlearn.engine.engine import Engine
-from streamlearn.engine.learn import Models
-from streamlearn.engine.learner_process import LearnerProcess, learner_process
+from streamlearn.engine.live_model import Models, own_models, remove_dropped_models
 from streamlearn.engine.settings import SettingsChange
 from streamlearn.engine.state_folder import StateFolder, state_folder
 from streamlearn.filter import compile_kernels
+from streamlearn.models.process import Absent
 from streamlearn.monitoring.health import Health
 from streamlearn.monitoring.http import monitoring_app, serving
 from streamlearn.monitoring.metrics import registry_for
@@ -24,27 +22,20 @@ log = logging.getLogger(__name__)
 
 
 class ProcessOptions(NamedTuple):
-    """One process's own options. `import_paths` says where to find each added model, by name."""
+    """One process's own options. `import_paths` says where its own models are, by vote."""
 
     state_dir: Path
     metrics_host: str
     metrics_port: int
     import_paths: Mapping[str, str]
-    learner: str | None = None  # a name, or an import path
 
 
 class Process(NamedTuple):
     """A held state folder, the added models, and the health that /metrics shows."""
 
     folder: StateFolder
-    added: Mapping[str, ModelProcess]
+    models: Models
     health: Health
-    learner: LearnerProcess | None = None
-
-    @property
-    def models(self) -> Models:
-        """The code for this process's engine to learn with."""
-        return Models(added=self.added, learner=self.learner)
 
 
 @contextmanager
@@ -58,27 +49,22 @@ def monitored_process(options: ProcessOptions) -> Iterator[Process]:
         port = stack.enter_context(serving(app, options.metrics_host, options.metrics_port))
         health.url = f"http://{options.metrics_host}:{port}/metrics"
         folder = stack.enter_context(state_folder(options.state_dir))
-        added = {
-            name: stack.enter_context(closing(ModelProcess(name, path)))
-            for name, path in options.import_paths.items()
-        }
-        learner = stack.enter_context(learner_process(options.learner, folder.path))
+        models = stack.enter_context(own_models(options.import_paths, folder.path, health.pulse))
         with health.compiling():
             compile_kernels()
         gc.collect()  # the trial model, before the real one takes its memory
-        yield Process(folder, added, health, learner)
+        yield Process(folder, models, health)
 
 
 def start_engine(engine: Engine, change: SettingsChange, process: Process) -> None:
-    """Start the engine, teach the added models from the stored labels, and show its figures."""
+    """Start the engine, say which models it lacks, and show its figures."""
     engine.start(change)
-    for model in process.added.values():
-        model.rebuild(engine.stored_lessons())
-    for name in engine.filter.ensemble.added_names - process.added.keys():
+    remove_dropped_models(process.folder.path, engine.ledger.settings)
+    ensemble = engine.filter.ensemble
+    for name in (name for name, model in ensemble.added.items() if type(model) is Absent):
         log.warning("going on without %s: give this worker that model, or --drop-model", name)
-    if not (path := engine.ledger.settings.own_learner):
-        (process.folder.path / learner_checkpoint.FILE).unlink(missing_ok=True)  # it may hold mail
-    elif not process.learner:
+    if type(learner := ensemble.learner) is Absent:
+        path = learner.name
         log.warning("the built-in filter serves: give this worker --learner %s, or builtin", path)
     process.health.show(engine, engine.report())
     log.info("caught up with epoch %d; metrics are at %s", engine.ledger.epoch, process.health.url)

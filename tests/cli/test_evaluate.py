@@ -58,6 +58,7 @@ def test_real_mail_is_filtered_as_well_as_by_rivers_pipeline(command, corpus):
 
 def test_the_text_shows_the_figures_and_says_what_they_are_against(command, stored):
     arguments = "evaluate", "--spam", "spam", "--ham", "ham", "--labelled", 0.5
+    arguments += "--shadow", "winnow"
     text, figures = command(*arguments).out, json.loads(command(*arguments, "--json").out)
     words = " ".join(text.split())
     assert f"Spam missed {figures['mistakes']['spam_missed']} " in words
@@ -147,7 +148,7 @@ def test_the_cost_of_lost_ham_picks_the_leader(command, stored):
     def leader(cost):
         arguments = "evaluate", "index", "--delay", 30, "--spam-threshold", 1, "--ham-cost", cost
         figures = json.loads(command(*arguments, "--json").out)
-        assert f"to {figures['leader']['comparator']};" in command(*arguments).out
+        assert f"to {figures['leader']['comparator']}," in command(*arguments).out
         return float(figures["leader"]["comparator"].removeprefix("threshold "))
 
     assert leader(0.01) < leader(3)

@@ -8,8 +8,8 @@ import pytest
 
 from streamlearn import MailFeatures, SpamFilter
 from streamlearn.cli.model_options import LEARNERS
-from streamlearn.filter.named_learners import NAMED
 from streamlearn.linear import Perceptron
+from streamlearn.models.named import NAMED
 from tests.support.docs import make_files
 
 PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
@@ -46,7 +46,7 @@ def test_the_page_leads_from_rules_to_a_plot(command, tmp_path):
     assert learner["mistakes"] == experts["learner"]["mistakes"]
     assert (experts["twin"]["weight"], figures["set_aside"]) == (None, {})
     page = (tmp_path / "winnow.html").read_text()
-    assert page.index("Plot: guarantee") < page.index("Plot: mistakes")
+    assert page.index("Plot: bound of learner") < page.index("Plot: mistakes")
     assert f"bound: {learner['bound']:,.1f}" in page
 
 

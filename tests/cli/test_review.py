@@ -7,10 +7,10 @@ import pytest
 
 from streamlearn.cli.review import PROMPT
 from streamlearn.engine.embedded import embedded_engine
-from streamlearn.engine.formats.entries import Rule, RuleChange
 from streamlearn.engine.records import Feedback, read_email
 from streamlearn.engine.settings import SettingsChange
 from tests.support.terminal import Terminal
+from tests.support.traffic import generated
 
 HOSTILE = {
     "sender": "\x1b]0;title\x07 <a@example.net>",
@@ -68,16 +68,16 @@ def test_drawn_and_then_unsure_mail_is_labelled_and_mail_stays_text(tmp_path, co
 
 @pytest.mark.parametrize(("unlabelled", "advised"), [(0, True), (5, False)])
 def test_status_gives_no_advice_from_reports_of_mistakes(tmp_path, command, unlabelled, advised):
-    with embedded_engine(tmp_path) as engine:
-        engine.journal.append([RuleChange("example.net", Rule("deny"))])
-        engine.sync()
-        mails = [read_email(b"From: a@example.net\n\n%d" % n) for n in range(1 + unlabelled)]
-        engine.label([Feedback(False, delivery=engine.score(mails)[0].delivery)])
+    with embedded_engine(tmp_path, SettingsChange({"spam_threshold": 1})) as engine:
+        for number, example in enumerate(generated(20 + unlabelled)):
+            [verdict] = engine.score([read_email(example.mail)])
+            if number < 20:
+                engine.label([Feedback(example.label, delivery=verdict.delivery)])
     with embedded_engine(tmp_path) as engine:
         engine.maintain()
     status = command("status", "--state-dir", tmp_path).out
-    assert "10 to deliver everything; " in status
-    assert ("stop filtering" in status) == advised
+    assert " to threshold 0." in status and "Held back    as unsure: " in status
+    assert ("--caution off" in status) == advised != ("too little mail is labelled" in status)
 
 
 def test_on_kafka_it_works_with_a_workers_folder_and_without(service):

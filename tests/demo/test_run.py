@@ -1,16 +1,22 @@
 import numpy as np
 import pytest
+from prometheus_client import generate_latest
 from rich.console import Console
 
-from streamlearn.demo.run import Demo
+from streamlearn.demo.run import SHADOWS, Demo
 from streamlearn.demo.view import view
 from streamlearn.engine.embedded import embedded_engine
+from streamlearn.engine.settings import SettingsChange
 from streamlearn.evaluation.figures import figures_of
+from streamlearn.evaluation.report import report_html
+from streamlearn.monitoring.metrics import registry_for
+from tests.support.service import samples
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    with embedded_engine(tmp_path_factory.mktemp("demo")) as engine:
+    change = SettingsChange(roles=dict.fromkeys(SHADOWS, "shadow"), named=list(SHADOWS))
+    with embedded_engine(tmp_path_factory.mktemp("demo"), change) as engine:
         demo = Demo(engine, mails=6000, seed=0)
         while not demo.finished:
             demo.step()
@@ -31,9 +37,15 @@ def test_the_campaign_hurts_and_the_filter_recovers(demo):
     assert wrong[onset] > 2 * np.mean(wrong[-5:])
 
 
-def test_the_experts_differ(demo):
-    mistakes = [voter.mistakes for voter in demo.report.voters.values()]
-    assert 0 < 2 * min(mistakes) < max(mistakes)
+def test_each_shadow_stays_under_a_bound_that_the_report_and_the_metrics_give(demo):
+    figures = figures_of(demo.history)
+    page = report_html(demo.history, figures, "demo").decode()
+    metrics = samples(generate_latest(registry_for(lambda: demo.report)).decode())
+    for name in SHADOWS:
+        own = figures.added[name]
+        assert own.measured <= own.bound == metrics[f"learner_bound:{name}"] < own.labels / 4
+        assert f"{name} against its bound" in page and f"bound: {own.bound:,.1f}" in page
+        assert 0 < figures.experts[name].mistakes == metrics[f"shadow_mistakes:{name}"]
 
 
 def test_the_view_fits_a_small_terminal(demo):

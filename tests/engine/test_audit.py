@@ -11,8 +11,8 @@ import pytest
 from streamlearn.engine.fold import Fold
 from streamlearn.engine.formats import release
 from streamlearn.engine.formats.entries import Block, BlockMail, Configure, Label, pack_excerpts
-from streamlearn.engine.learn import Models
-from streamlearn.engine.regret.report import regret_report
+from streamlearn.engine.live_model import Models
+from streamlearn.engine.report import regret_report
 from streamlearn.engine.review import answer_entries, drawn_mail
 from streamlearn.engine.settings import SettingsChange
 from streamlearn.engine.store.database import open_database
@@ -58,7 +58,7 @@ class Simulation:
 
     @property
     def audit(self):
-        return regret_report(self.fold.ledger).audit
+        return regret_report(self.fold).audit
 
 
 @cache

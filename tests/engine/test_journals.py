@@ -12,7 +12,7 @@ from streamlearn import SpamFilter, StreamlearnError
 from streamlearn.engine import outbox
 from streamlearn.engine.backup import export_from_journal, import_model
 from streamlearn.engine.formats.entries import Gap, ModelPart
-from streamlearn.engine.learn import Models
+from streamlearn.engine.live_model import Models
 from streamlearn.engine.log import JournalUnavailable
 from streamlearn.engine.records import Email, Feedback
 from streamlearn.engine.report import last_report

@@ -14,16 +14,16 @@ from streamlearn.engine.backup import export_from_journal, import_model
 from streamlearn.engine.engine import Engine
 from streamlearn.engine.formats.entries import Rule, RuleChange
 from streamlearn.engine.inspection import cases_named, current_fold
-from streamlearn.engine.learn import Models
-from streamlearn.engine.learner_checkpoint import FILE, Checkpoints, Unusable
-from streamlearn.engine.learner_process import LearnerProcess
+from streamlearn.engine.live_model import Models, own_models, remove_dropped_models
 from streamlearn.engine.records import Feedback, read_email
 from streamlearn.engine.rollback import RollbackRequest, rebuilt
-from streamlearn.engine.settings import SettingsChange
+from streamlearn.engine.settings import Settings, SettingsChange
 from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.state_folder import state_folder
+from streamlearn.engine.verdicts import verdict_json
 from streamlearn.experts import Hedge
 from streamlearn.linear import Winnow
+from streamlearn.models.pickles import Pickles, Unusable
 from tests.support.traffic import generated
 
 MAILS = generated(120)
@@ -122,6 +122,77 @@ def test_a_named_learner_has_every_guarantee(workers, tmp_path):
     assert engine.report().learner.name == "winnow"
 
 
+def test_named_shadows_have_every_guarantee_too(workers, tmp_path):
+    def state(engine):
+        return engine.report().model_digest, engine.filter.added_figures
+
+    roles = {"winnow": "shadow", "hedge": "expert"}
+    engine, crash = workers.start()
+    workers.play(engine, MAILS[:30])
+    engine.start(SettingsChange(roles=roles, named=list(roles)))  # they are taught those thirty
+    workers.play(engine, MAILS[30:60])
+    engine.snapshot()
+    workers.play(engine, MAILS[60:80])
+    expected = state(engine)
+    assert [(one.labels, one.measured <= one.bound) for one in expected[1].values()] == [
+        (80, True)
+    ] * 2
+    crash()
+    engine, other = workers.start()[0], workers.start("b")[0]
+    assert state(engine) == state(other) == expected
+
+    poisoned_at = workers.now
+    workers.play(engine, MAILS[80:110], flip=True)
+    assert state(engine)[1]["winnow"].labels == 110
+    workers.roll_back(engine, poisoned_at)
+    assert state(engine) == expected
+
+    export_from_journal(workers.journal).save(tmp_path / "model")
+    engine.start(SettingsChange(roles=dict.fromkeys(roles)))
+    assert state(engine)[1] == {}
+    import_model(workers.journal, SpamFilter.load(tmp_path / "model"))
+    engine.sync()
+    assert (state(engine), engine.ledger.settings.experts) == (expected, ("hedge",))
+    engine.start(SettingsChange({"learner": "winnow"}, {"winnow": "shadow"}, named=["winnow"]))
+    assert (engine.report().learner, engine.filter.shadow_names) == (expected[1]["winnow"], ())
+    assert scores(engine) == scores_in_river(MailFeatures() | Winnow(), MAILS[:80])
+
+
+def test_an_own_shadow_skips_a_record_that_it_fails_on_and_goes_on_after_a_restart(
+    workers, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.py").write_text(OWN)
+    with own_models({"mine": "own:model"}, tmp_path / "a") as models:
+        engine, crash = workers.start(models=models)
+        engine.start(SettingsChange(roles={"mine": "shadow"}))
+        workers.play(engine, MAILS[:20])
+        before = engine.report().voters["mine"].mistakes
+        [odd] = engine.score([read_email(b"Subject: Raise\n\n")])
+        engine.label([Feedback(True, delivery=odd.delivery)])
+        assert json.loads(verdict_json(*odd))["votes"].keys() == {"combined"}
+        assert engine.report().voters["mine"].mistakes == before
+        engine.checkpoint()
+        for file_is_lost in False, True:
+            crash()
+            if file_is_lost:
+                (tmp_path / "a" / "added-mine.pickle").unlink()
+            engine, crash = workers.start(models=models)
+            figures = engine.report().voters["mine"].figures
+            assert (figures.labels, figures.failure, figures.errors > 0) == (20, None, True)
+        engine.checkpoint()
+        [promote] = [
+            one for one in engine.report().regrets.against["labelled"] if "mine" in one.comparator
+        ]
+        assert promote.options == "--learner own:model"
+
+    without, _ = workers.start("b")
+    assert "set aside" in without.report().voters["mine"].figures.in_words()
+    for kept in ("mine",), ():
+        remove_dropped_models(tmp_path / "a", Settings(shadows=kept))
+        assert (tmp_path / "a" / "added-mine.pickle").exists() == bool(kept)
+
+
 def test_an_own_learner_survives_restarts_and_the_built_in_filter_covers_for_it(
     workers, tmp_path, monkeypatch, caplog
 ):
@@ -131,9 +202,9 @@ def test_an_own_learner_survives_restarts_and_the_built_in_filter_covers_for_it(
     caplog.set_level(logging.INFO)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "own.py").write_text(OWN)
-    checkpoint = tmp_path / "a" / FILE
-    with closing(LearnerProcess("own:model", checkpoint.parent)) as process:
-        models = Models(learner=process)
+    checkpoint = tmp_path / "a" / "learner.pickle"
+    with own_models({"learner": "own:model"}, checkpoint.parent) as models:
+        process = models.own["learner"]
         engine, crash = workers.start(models=models, learner="own:model")
         workers.play(engine, MAILS[:20])
         engine.checkpoint()
@@ -185,25 +256,25 @@ def test_a_checkpoint_is_read_only_if_it_is_private_and_its_module_unchanged(tmp
     def new():
         return Hedge([lambda x, limit=limit: x["age"] < limit for limit in (3, 30)])
 
-    source = tmp_path / "own.py"
+    source, file = tmp_path / "own.py", tmp_path / "learner.pickle"
     source.write_text("one")
     monkeypatch.setattr(random, "__file__", str(source))
     learner = new()
-    writer = Checkpoints("random:model", learner)
+    writer = Pickles("random:model", learner)
     learner.learn_one({"age": 9}, True)
-    writer.write(tmp_path, learner, "history", 7)
-    restored, offset = Checkpoints("random:model", new()).read(tmp_path, "history")
+    writer.write(file, learner, "history", 7)
+    restored, offset = Pickles("random:model", new()).read(file, "history")
     assert offset == 7
     assert restored.predict_proba_one({"age": 9}) == learner.predict_proba_one({"age": 9})
 
-    (tmp_path / FILE).chmod(0o620)
+    file.chmod(0o620)
     with pytest.raises(Unusable, match="another user"):
-        writer.read(tmp_path, "history")
-    writer.write(tmp_path, learner, "history", 8)
-    assert writer.read(tmp_path, "history")[1] == 8
+        writer.read(file, "history")
+    writer.write(file, learner, "history", 8)
+    assert writer.read(file, "history")[1] == 8
     source.write_text("two")
     with pytest.raises(Unusable, match="has changed"):
-        Checkpoints("random:model", new()).read(tmp_path, "history")
+        Pickles("random:model", new()).read(file, "history")
 
 
 class Oracle:
@@ -224,7 +295,7 @@ def test_a_shadow_keeps_its_record_through_a_restart_and_has_its_say_once_promot
         engine.label([Feedback(y, delivery=verdict.delivery) for verdict, y in pairs])
         return sum(y and verdict.served.verdict == "spam" for verdict, y in pairs)
 
-    models = Models(added={"oracle": Oracle()})
+    models = Models(own={"oracle": Oracle()})
     engine, crash = workers.start(models=models)
     engine.start(SettingsChange(roles={"oracle": "shadow"}))
     assert [play(engine, 60 * batch) for batch in range(4)] == [0] * 4
@@ -237,7 +308,7 @@ def test_a_shadow_keeps_its_record_through_a_restart_and_has_its_say_once_promot
 
     workers.journal.append([RuleChange("example.net", Rule("deny"))])
     engine.sync()
-    before = deepcopy(engine.ledger.says)
+    before = deepcopy(engine.ledger.standings.trust)
     [denied] = engine.score([read_email(b"From: shop@example.net\n\n")])
     engine.label([Feedback(True, delivery=denied.delivery)])
-    assert (denied.served.reason, engine.ledger.says) == ("deny example.net", before)
+    assert (denied.served.reason, engine.ledger.standings.trust) == ("deny example.net", before)

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from datetime import datetime
 from itertools import islice
 from unittest import mock
 
@@ -11,13 +12,14 @@ import pytest
 from streamlearn import SpamFilter
 from streamlearn.engine.formats.entries import Configure, Rule, RuleChange
 from streamlearn.engine.outbox import send_training
-from streamlearn.engine.regret.tally import MOVE, PROMOTE, ROLL_BACK, STOP, Tally, Voters
 from streamlearn.engine.rollback import RollbackRequest, rebuilt
 from streamlearn.engine.settings import DAY, SettingsChange
 from streamlearn.evaluation.feedback import Regime
 from streamlearn.evaluation.figures import figures_of
 from streamlearn.evaluation.offline import run_offline
 from streamlearn.filter import Served
+from streamlearn.filter.regret import AUDIT, MOVE, ROLL_BACK
+from streamlearn.filter.scoreboard import Lineup, Tally
 from streamlearn.mailboxes import labelled
 from tests.support.engines import Running
 from tests.support.recount import recount_regrets
@@ -81,7 +83,7 @@ def test_in_the_service_poison_leads_to_the_time_for_a_rollback_that_ends_it(sit
     serve_and_label(one, stream[1700:1800])
     poisoned = one.report().regrets
     assert (poisoned.recent.comparator, poisoned.recent.advice) == ("earlier model", ROLL_BACK)
-    assert poisoned.total == poisoned.recent and poisoned.recent.regret > 150
+    assert poisoned.total.regret == poisoned.recent.regret > 150
 
     with rebuilt(one.journal, RollbackRequest(poisoned.recent_since)) as rollback:
         rollback.publish()
@@ -178,7 +180,7 @@ def test_a_deny_rule_that_loses_ham_is_blamed_on_no_threshold_or_model(site):
     one.now += DAY
     one.emails([(b"m", b"From: a@example.net\n\nMinutes")])
     one.feedback([(b"m", b"ham")])
-    assert msgspec.structs.astuple(one.report().regrets.recent) == (10, "deliver everything", STOP)
+    assert (one.report().mistakes["ham_lost"], one.report().regrets.recent.regret) == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -192,17 +194,51 @@ def test_the_earlier_model_judges_only_if_a_rollback_could_restore_it(site, befo
     one.append([Configure.of(SettingsChange({"learner": after}))])
     serve_and_label(one, examples[10:60])
     serve_and_label(one, examples[60:])
-    counts = one.engine.ledger.regret
-    assert any(counts.tally.earlier) == judges
-    assert (counts.earlier is None) == (":" in before)
+    ledger = one.engine.ledger
+    assert any(ledger.standings.tally.earlier) == judges
+    assert (ledger.regret.earlier is None) == (":" in before)
 
 
 def test_a_shadow_is_compared_on_the_mail_that_it_voted_on():
-    before, after, tally = Voters(("own",), ()), Voters(("own",), ("rule",)), Tally()
-    tally.count(Served(1.0, "spam", None, 0, 0b1, 0), before, False, True)
-    tally.count(Served(0.0, "ham", None, 0, 0b10, 0), after, False, True)
-    [shadow] = [one for one in tally.comparisons(after, 0.9) if one.advice == PROMOTE]
-    assert (shadow.comparator, shadow.saved(10), shadow.added(10)) == ("shadow rule", 1, 0)
+    before, after, tally = Lineup(("own",)), Lineup(("own",), (), ("rule",)), Tally()
+    tally.count(Served(1.0, "spam", None, 0, 0b1, 0), before, True)
+    tally.count(Served(1.0, "spam", None, 0, 0b1, 0, abstained=0b10, answers={}), after, True)
+    tally.count(Served(0.0, "ham", None, 0, 0b10, 0, would_block=0b10, answers={}), after, True)
+    assert (tally.rivals, tally.wrong_votes) == ({"rule": [0, 1, 0, 0]}, {"own": 1})
+
+
+def test_it_advises_no_switch_while_little_mail_is_labelled(site):
+    one, examples = site(spam_threshold=1), generated(300)
+    serve_and_label(one, examples[:200])
+    assert one.report().regrets.total.advice == MOVE
+    one.emails([(e.name.encode(), e.mail) for e in examples[200:]])
+    leader = one.report().regrets.total
+    assert (leader.advice, leader.regret > 0) == (AUDIT, True)
+    assert "--spam-threshold" not in leader.in_words() + leader.options
+
+
+def test_following_the_advice_to_roll_back_saves_about_the_regret(site, stream):
+    def run(rollback=None):
+        one = site()
+        serve_and_label(one, stream[:1500])
+        one.now += DAY
+        serve_and_label(one, stream[1500:1600])
+        send_training(one.journal, [e._replace(label=not e.label) for e in stream[2000:3000]])
+        if rollback:
+            *_, before = rollback.split()
+            request = RollbackRequest(datetime.fromisoformat(before).timestamp())
+            with rebuilt(one.journal, request) as rebuild:
+                rebuild.publish()
+        one.engine.sync()
+        serve_and_label(one, stream[1600:1900])
+        return one.report().regrets
+
+    poisoned = run()
+    advice = poisoned.recent
+    assert advice.options.startswith("streamlearn rollback --before ")
+    saved = poisoned.costs["labelled"] - run(advice.options).costs["labelled"]
+    assert saved == pytest.approx(advice.regret, rel=0.1)
+    assert saved > 100
 
 
 def test_a_frozen_model_is_written_once_and_loaded_only_for_a_label(site):

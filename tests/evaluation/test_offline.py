@@ -109,11 +109,12 @@ def test_batches_keep_the_order_of_mixed_mail_and_hold_little_of_large_mail():
     assert [mail for _, mails in batches for mail in mails] == [read_mail(e.mail) for e in examples]
 
 
-def test_the_scores_behind_the_threshold_plots_block_just_what_the_run_blocked(corpus):
-    start_on_spam = islice(labelled(corpus("spamassassin") / "index"), 1000)
-    history = run_offline(SpamFilter(), start_on_spam, Regime())
-    rows, threshold = history.rows(), history.model.spam_threshold
-    blocked = history.blocking_scores() > threshold
-    assert (rows["score"] > threshold)[history.untrained :].sum() > blocked.sum() + 100
+def test_the_scores_behind_the_threshold_plots_block_just_what_a_run_without_caution_does(corpus):
+    start_on_spam = list(islice(labelled(corpus("spamassassin") / "index"), 1000))
+    cautious = run_offline(SpamFilter(), start_on_spam, Regime())
+    history = run_offline(SpamFilter(caution=False), start_on_spam, Regime())
+    rows, threshold = cautious.rows(), cautious.model.spam_threshold
+    blocked = cautious.blocking_scores() > threshold
+    assert (rows["score"] > threshold).sum() > blocked.sum() + 100
     assert (~blocked & rows["is_spam"]).sum() == figures_of(history).mistakes["spam_missed"]
     assert (blocked & ~rows["is_spam"]).sum() == figures_of(history).mistakes["ham_lost"]

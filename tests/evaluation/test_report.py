@@ -53,7 +53,7 @@ def test_titles_and_names_stay_text(page):
 
 def test_the_plots_and_the_threshold_table_agree_with_the_figures(page):
     assert f"filter: {page.figures.score_mistakes}" in page.texts
-    row = page.texts.index("0.4 (this run)")
+    row = page.texts.index("This run")
     lost, _, missed = page.texts[row + 1 : row + 4]
     assert {"ham_lost": int(lost), "spam_missed": int(missed)} == page.figures.mistakes
 
@@ -62,7 +62,7 @@ def test_the_plots_and_the_threshold_table_agree_with_the_figures(page):
 def test_a_browser_shows_the_regret_with_its_leader_and_what_to_do(page):
     [runs] = render([page.html])
     shown, leader = [text.strip() for text, seen in runs if seen], page.figures.leader
-    assert leader.regret > 0 and f"to {leader.comparator}; to follow it, {leader.advice}" in shown
+    assert leader.regret > 0 and leader.in_words() in shown
     assert {f"{name}: {leader.regret:,.0f}" for name in ("regret", leader.advice)} <= set(shown)
 
 

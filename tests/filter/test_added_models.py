@@ -111,18 +111,73 @@ def test_disagreements_that_no_label_has_met_earn_no_say():
 def test_a_retraction_takes_back_all_that_a_label_did_to_a_say():
     model = SpamFilter(scorer=Mediocre, experts={"added": Given(is_spam)})
     receipts = [model.serve(mail) for mail in MAILS[:300]]
-    before = deepcopy(model.ensemble.says)
+    before = deepcopy(model.scoreboard.standings.trust)
     for label in is_spam, lambda mail: not is_spam(mail), lambda mail: None:
-        assert (model.ensemble.says == before) == (label is is_spam)
+        assert (model.scoreboard.standings.trust == before) == (label is is_spam)
         for receipt in receipts:
             model.learn(receipt, label(receipt.mail.excerpt))
-    assert model.ensemble.says == before
+    assert model.scoreboard.standings.trust == before
 
 
-def test_a_crashed_shadow_is_not_given_the_filters_votes():
-    model = SpamFilter(scorer=Mediocre, shadows={"crashed": Given(lambda mail: 1 / 0)})
-    assert {served.votes for served in model.serve_many(MAILS[:50])} == {0, 1}
-    assert model.set_aside == {"crashed": "ZeroDivisionError while predicting"}
+def test_a_model_that_fails_on_some_mail_skips_it_and_is_charged_only_for_its_votes():
+    def picky(mail):
+        return is_spam(mail) if mail not in MAILS[:30] else 1 / 0
+
+    model = SpamFilter(scorer=Mediocre, experts={"picky": Given(picky)})
+    for mail in MAILS[:30]:
+        model.learn(receipt := model.serve(mail), is_spam(mail))
+        assert (receipt.served.votes >> 1, receipt.served.abstained) == (0, 0b10)
+        assert receipt.served.spam_weight == receipt.served.votes
+    standings = model.scoreboard.standings
+    assert standings.tally.wrong_votes.keys() == {"own"}
+    assert (
+        standings.trust.records
+        == SpamFilter(experts={"picky": Given(picky)}).scoreboard.standings.trust.records
+    )
+    assert model.aggregator.weights.tolist() == pytest.approx([0.5, 0.5])
+
+    model.serve_and_learn(MAILS[30:90], list(map(is_spam, MAILS[30:90])))
+    assert (model.set_aside, model.added_figures["picky"].labels) == ({}, 60)
+    assert (standings.tally.wrong_votes.keys(), standings.tally.rivals.keys()) == (
+        {"own"},
+        {"picky"},
+    )
+    assert model.aggregator.weights[1] > 0.8
+
+
+def test_a_model_that_fails_while_it_learns_is_set_aside_and_charged_no_more():
+    broken = Given(is_spam)
+    broken.teach = lambda mail, y: 1 / 0
+    model = SpamFilter(scorer=Mediocre, shadows={"broken": broken})
+    model.serve_and_learn(MAILS[:60], list(map(is_spam, MAILS[:60])))
+    assert model.set_aside == {"broken": "ZeroDivisionError while learning"}
+    assert "broken" not in model.scoreboard.standings.tally.wrong_votes
+
+
+def test_a_named_shadow_learns_what_it_would_as_the_learner_and_keeps_that_in_any_role(stream):
+    names = ["winnow", "perceptron", "hedge"]
+    mails, labels = zip(*stream[:80], strict=True)
+    shadowed = SpamFilter(shadows=names)
+    shadowed.serve_and_learn(mails, labels)
+    assert SpamFilter.from_bytes(shadowed.to_bytes()).added_figures == shadowed.added_figures
+    for name in names:
+        (live := SpamFilter(learner=name)).serve_and_learn(mails, labels)
+        promoted = SpamFilter.from_bytes(shadowed.to_bytes(), learner=name)
+        assert shadowed.added_figures[name] == live.learner_figures == promoted.learner_figures
+        assert (name in promoted.shadow_names, promoted.digest()) == (False, shadowed.digest())
+        assert promoted.predict_proba_one(stream[99][0]) == live.predict_proba_one(stream[99][0])
+
+
+def test_withdrawn_labels_leave_hedge_the_regret_of_the_labels_that_stand(stream):
+    model = SpamFilter(shadows=["hedge"])
+    receipts = [model.serve(mail) for mail, _ in stream[:40]]
+    for receipt in receipts:
+        model.learn(receipt, True)
+    model = SpamFilter.from_bytes(model.to_bytes())
+    for receipt in receipts:
+        model.learn(receipt, None)
+    figures = model.added_figures["hedge"]
+    assert (figures.mistakes, figures.regret) == pytest.approx((0, 0), abs=1e-9)
 
 
 @pytest.mark.parametrize("piped", [False, True])

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from river import linear_model, optim
 
 from streamlearn import MailFeatures
-from streamlearn.filter.rule import weighing
-from streamlearn.filter.rule.batch import SHARPNESS
 from streamlearn.linear import AdaptiveLogistic
 from streamlearn.linear.kernels import sigmoid
 from streamlearn.mail.hashing import ROWS, hash_features
+from streamlearn.models.rule import weighing
+from streamlearn.models.rule.batch import SHARPNESS
 
 FUZZ = """
 import random
@@ -69,28 +69,27 @@ def test_mail_features_are_four_views_of_unit_length(stream):
     assert all(0 <= row < ROWS for row in features)
 
 
-def test_the_score_and_votes_equal_their_formula(trained, stream):
-    arrays, w = trained._scorer.dump(), weighing
+def test_the_score_equals_its_formula(trained, stream):
+    arrays, w = trained.ensemble.scorer.dump(), weighing
     balance = math.sqrt((arrays["counted"][0] + 0.5) / (arrays["counted"][1] + 0.5))
     short = [mail for mail, _ in stream[1000:1100] if len(mail.excerpt.sections.text) < 900]
     for mail in [mail for mail in short if b"disguise" not in mail.excerpt][:40]:
         rows, ends = hash_features(mail.excerpt)
-        margins = np.zeros(4)
+        margins = np.zeros(2)
         for view in np.split(rows, ends[:-1]):
-            ham, spam, logistic, perceptron, winnow, _ = arrays["table"][view].T.astype(float)
+            ham, spam, logistic, _ = arrays["table"][view].T.astype(float)
             ham, spam = ham / balance, spam * balance
             lean = (spam - ham - w.HAM_EMPHASIS * abs(spam - ham)) / (spam + ham + w.LEAN_PRIOR)
             value = (abs(spam - ham) + w.PRIOR_EMPHASIS) / (spam + ham + w.PRIOR)
             value *= 1 + w.CONTRAST * (value - w.MIDDLE)
             length = math.sqrt(value @ value + w.SHORT_VIEW)
-            weights = logistic, lean * w.BAYES_SCALE / length, perceptron, winnow - 1
+            weights = logistic, lean * w.BAYES_SCALE / length
             margins += np.array(weights) @ value / length
             novelty = (spam + ham == 0).sum() / (len(view) + 10) - w.USUAL_NOVELTY
             margins[0] += w.NOVELTY_SCALE * novelty * arrays["novelty"][0]
-        log_odds = trained._scorer.log_odds(mail.excerpt)
-        assert log_odds == pytest.approx(SHARPNESS * margins[:2].sum(), abs=1e-3)
-        votes = trained.serve(mail).served.votes
-        assert [votes >> bit & 1 for bit in range(1, 5)] == list(margins > 0)
+        log_odds = trained.ensemble.scorer.log_odds(mail.excerpt)
+        assert log_odds == pytest.approx(SHARPNESS * margins.sum(), abs=1e-3)
+        assert trained.serve(mail).served.votes == (log_odds > 0)
     assert len(short) > 40
 
 

@@ -42,7 +42,7 @@ def test_a_label_moves_the_score_of_a_mail_with_almost_nothing_in_it(trained, ma
 def test_padded_spam_loses_little_ham_and_takes_no_memory(trained, stream, with_other_mail):
     chance = random.Random(0)
     texts = {y: [fields(m.excerpt)["body"] for m, z in stream[:1000] if z == y] for y in (0, 1)}
-    size = trained._scorer.dump()["table"].nbytes
+    size = trained.ensemble.scorer.dump()["table"].nbytes
     for other in stream[1000:2000]:
         for _ in range(2):
             words = [chance.randbytes(4).hex() for _ in range(60)]
@@ -51,7 +51,7 @@ def test_padded_spam_loses_little_ham_and_takes_no_memory(trained, stream, with_
         if with_other_mail:
             trained.learn_one(*other)
     assert ham_lost(trained, stream[2000:]) <= (2 if with_other_mail else 10)  # of about 600
-    assert sum(array.nbytes for array in trained._scorer.dump().values()) < size * 1.01
+    assert sum(array.nbytes for array in trained.ensemble.scorer.dump().values()) < size * 1.01
 
 
 @pytest.mark.parametrize(("y", "missing"), [(True, "ham"), (False, "spam")])
@@ -150,11 +150,3 @@ def test_wrong_labels_are_doubted_but_one_that_keeps_coming_wins(stream):
     for _ in range(30):
         model.learn_one(mail, False)
     assert score(model, mail) < 0.5
-
-
-def test_a_sender_of_spam_is_blocklisted(trained):
-    bit = 1 << trained.expert_names.index("blocklist")
-    later = read_mail({"from": "Someone Else <NEW@example.com>", "body": "other words"})
-    assert not trained.serve(later).served.votes & bit
-    trained.learn_one({"from": "new@example.com", "body": "buy"}, True)
-    assert trained.serve(later).served.votes & bit

@@ -11,10 +11,10 @@ from streamlearn.agnostic import AgnosticLearner
 from streamlearn.evaluation.feedback import LabelQueue, Regime
 from streamlearn.experts import Hedge
 from streamlearn.filter import ModelFileError, model_file
-from streamlearn.filter.named_learners import NAMED
 from streamlearn.hypotheses import Rules, Thresholds
 from streamlearn.linear import Winnow
 from streamlearn.mail import fields
+from streamlearn.models.named import NAMED
 from streamlearn.realizable import SOA
 
 
@@ -129,16 +129,16 @@ def test_what_is_no_learner_is_refused(learner):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda arrays: {"learner.1.index": arrays["learner.1.index"] + 1},
-        lambda arrays: {"learner.1.index": arrays["learner.1.index"][:-1]},
-        lambda arrays: {"learner.2.table": arrays["learner.2.table"][:, :1].copy()},
-        lambda arrays: {"learner.0.table": arrays["learner.0.table"] * np.nan},
-        lambda arrays: {"learner.0.numbers": arrays["learner.0.numbers"] + np.inf},
+        lambda arrays: {"hedge.1.index": arrays["hedge.1.index"] + 1},
+        lambda arrays: {"hedge.1.index": arrays["hedge.1.index"][:-1]},
+        lambda arrays: {"hedge.2.table": arrays["hedge.2.table"][:, :1].copy()},
+        lambda arrays: {"hedge.0.table": arrays["hedge.0.table"] * np.nan},
+        lambda arrays: {"hedge.0.numbers": arrays["hedge.0.numbers"] + np.inf},
         lambda arrays: {
-            "learner.1.index": np.full_like(arrays["learner.1.index"], 2**32 - 1),
-            "learner.1.table": arrays["learner.1.table"][:0],
+            "hedge.1.index": np.full_like(arrays["hedge.1.index"], 2**32 - 1),
+            "hedge.1.table": arrays["hedge.1.table"][:0],
         },
-        lambda arrays: {"learner.losses": np.zeros(2)},
+        lambda arrays: {"hedge.losses": np.zeros(2)},
     ],
 )
 def test_a_damaged_learner_is_refused(damage):

@@ -1,6 +1,8 @@
 """Saving and loading, and files that cannot be loaded."""
 
+import io
 import json
+import math
 import os
 import subprocess
 import sys
@@ -15,11 +17,10 @@ from xxhash import xxh3_64_intdigest
 from streamlearn import SpamFilter, StreamlearnError
 from streamlearn.cli import streamlearn
 from streamlearn.filter import VERSIONS, Versions, model_file
-from streamlearn.filter.rule.state import SQUARES
 from streamlearn.linear import Perceptron
+from streamlearn.models.rule.state import SQUARES
 
 FORMATS = Path(__file__).parents[1] / "formats"
-SAMPLE_DIGEST = "5985aec7f66bfd86884ddba1ca4abe14"  # as the release that wrote format 1 gave it
 LATER = Versions(VERSIONS.excerpt + 1, VERSIONS.hashing + 1, VERSIONS.rule + 1)
 GO_ON = """
 import json, sys
@@ -36,7 +37,7 @@ print(json.dumps([scores, model.digest()]))
 
 @pytest.fixture(scope="module")
 def saved():
-    return (FORMATS / "model-2.slm").read_bytes()
+    return SpamFilter.load(FORMATS / "model-2.slm").to_bytes("sample")
 
 
 def sample_lessons():
@@ -45,7 +46,25 @@ def sample_lessons():
 
 
 def arrays_of(data):
-    return zstandard.decompress(data[24:]).partition(b"\n")[2]
+    """By name, the arrays as the file has them."""
+    line, _, rest = zstandard.decompress(data[24:]).partition(b"\n")
+    content = io.BytesIO(rest)
+    return {
+        name: np.frombuffer(content.read(np.dtype(kind).itemsize * math.prod(shape)), kind).reshape(
+            shape
+        )
+        for name, (kind, shape) in json.loads(line)["arrays"].items()
+    }
+
+
+def assert_has_all_of(model, old_file):
+    """All but what only the five retired voters needed."""
+    old, new = arrays_of(old_file), arrays_of(model.to_bytes())
+    del old["blocklist"], old["aggregator"]
+    old["table"] = old["table"][:, [0, 1, 2, 5]]
+    for name, array in old.items():
+        now = "streaks" if name == "runs" else name.replace("learner.", f"{model.learner}.")
+        assert np.array_equal(new[now], array), name
 
 
 def sealed(content, version=model_file.FORMAT_VERSION):
@@ -91,18 +110,18 @@ def test_a_stored_sample_opens_whole_under_these_and_later_versions(sample, vers
     monkeypatch.setattr(model_file, "VERSIONS", versions)
     data = (FORMATS / sample).read_bytes()
     model = SpamFilter.from_bytes(data)
-    assert (model.digest(), model.learned) == (SAMPLE_DIGEST, 12)
+    assert model.learned == 12
     assert (model.spam_threshold, model.ham_threshold) == (0.93, 0.2)
-    assert arrays_of(model.to_bytes()) == arrays_of(data)
+    assert_has_all_of(model, data)
     assert all((model.serve(raw).served.score > 0.5) == y for raw, y in sample_lessons())
 
 
 def test_a_stored_sample_keeps_its_users_learner_and_silence():
     data = (FORMATS / "model-2-full.slm").read_bytes()
     model = SpamFilter.from_bytes(data)
-    assert (model.digest(), model.learner) == ("85e71e36472b8b57894adf0ad593ba2d", "winnow")
+    assert model.learner == "winnow"
     assert (model.ignored_headers, len(model.ignored_texts)) == ({"x-gateway-*"}, 1)
-    assert arrays_of(model.to_bytes()) == arrays_of(data)
+    assert_has_all_of(model, data)
 
 
 @pytest.mark.parametrize(("flags", "learned"), [([], 14), (["--new"], 2)])
@@ -122,7 +141,8 @@ def test_train_takes_a_format_1_file_under_later_versions(flags, learned, tmp_pa
 def test_header_fields_and_arrays_that_it_does_not_know_are_ignored(saved):
     header, arrays = model_file.decode(saved)
     data = model_file.encode(header, {"notes": np.frombuffer(b"odd", np.uint8)} | arrays)
-    assert SpamFilter.from_bytes(edited(data, b"{", b'{"later":[1],')).digest() == SAMPLE_DIGEST
+    later = SpamFilter.from_bytes(edited(data, b"{", b'{"later":[1],'))
+    assert later.digest() == SpamFilter.from_bytes(saved).digest()
 
 
 def test_the_origin_lasts_until_the_model_learns(saved, tmp_path):
@@ -155,7 +175,10 @@ def test_thresholds_are_saved_and_can_be_overridden():
     assert (model.spam_threshold, model.ham_threshold) == (0.8, 0.3)
 
 
-def test_the_aggregator_starts_afresh_when_the_experts_change(saved):
+def test_the_aggregator_starts_afresh_when_the_experts_change():
+    model = SpamFilter()
+    model.learn_one("A prize", True)
+    saved = model.to_bytes()
     assert SpamFilter.from_bytes(saved).aggregator.losses.any()
     assert not SpamFilter.from_bytes(saved, experts={"new": Perceptron()}).aggregator.losses.any()
 
@@ -164,10 +187,10 @@ UNREADABLE = {
     "not a streamlearn model": lambda saved: b"From: someone\n\nA mail, not a model at all.\n",
     "cut short": lambda saved: saved[:-1],
     "checksum": lambda saved: saved[:99] + bytes([saved[99] ^ 1]) + saved[100:],
-    "format 3.*upgrade": lambda saved: sealed(b"", version=3),
-    "excerpt version 91.*upgrade": lambda saved: edited(saved, b'"excerpt":', b'"excerpt":9'),
-    "hashing version 91.*upgrade": lambda saved: edited(saved, b'"hashing":', b'"hashing":9'),
-    "rule version 91.*upgrade": lambda saved: edited(saved, b'"rule":', b'"rule":9'),
+    "format 4.*upgrade": lambda saved: sealed(b"", version=4),
+    "excerpt version 9[0-9].*upgrade": lambda saved: edited(saved, b'"excerpt":', b'"excerpt":9'),
+    "hashing version 9[0-9].*upgrade": lambda saved: edited(saved, b'"hashing":', b'"hashing":9'),
+    "rule version 9[0-9].*upgrade": lambda saved: edited(saved, b'"rule":', b'"rule":9'),
     "damaged: Expected `object`": lambda saved: sealed(b"{}\n", version=1),
     "larger than any model": lambda saved: sealed(bytes(model_file.MAX_BYTES + 1)),
     "Invalid enum": lambda saved: edited(saved, b"<f4", b"|O"),
@@ -179,7 +202,6 @@ UNREADABLE = {
     "its counts are negative": lambda saved: with_array(
         saved, "table", lambda a: a - (np.arange(a.shape[1]) == SQUARES).astype(a.dtype)
     ),
-    "blocklist": lambda saved: with_array(saved, "blocklist", lambda a: a[:-1]),
     "aggregator": lambda saved: with_array(saved, "aggregator", lambda a: a[:-1]),
     "threshold": lambda saved: edited(saved, b'"ham_threshold":0', b'"ham_threshold":7'),
 }

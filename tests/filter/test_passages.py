@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamlearn import SpamFilter
-from streamlearn.filter.rule.passages import AMPLE_HAM
 from streamlearn.mail import Excerpt, read_mail
 from streamlearn.mail.hashing import TEXT_HEAD, TEXT_TAIL, hash_features
+from streamlearn.models.rule.passages import AMPLE_HAM
 from tests.support.corpora import labelled_mail
 from tests.support.evasions import ATTACHED, HIDDEN, attachment, caught, multipart, part
 
@@ -76,7 +76,7 @@ def test_a_ham_label_teaches_the_passage_that_blocked_it(model):
 
 
 def test_a_label_teaches_the_same_whether_or_not_its_mail_was_just_scored(model):
-    model._scorer.experience.ham = AMPLE_HAM - 1  # so that this label makes passages count
+    model.ensemble.scorer.experience.ham = AMPLE_HAM - 1  # so that this label makes passages count
     unscored, mail = deepcopy(model), read_mail(padded(SPAM_WORDS, 1)).excerpt
     model.learn_one(mail, False)
     unscored.teach(mail, False)

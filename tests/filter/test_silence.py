@@ -7,8 +7,8 @@ import pytest
 
 from streamlearn import SpamFilter
 from streamlearn.agnostic import BlocklistLearner
-from streamlearn.filter.rule.silence import SENDER_BURST, SENDER_INTERVAL
-from streamlearn.filter.rule.state import SENDER_SLOTS
+from streamlearn.models.rule.silence import SENDER_BURST, SENDER_INTERVAL
+from streamlearn.models.rule.state import SENDER_SLOTS
 from tests.support import feedback
 from tests.support.feedback import NO_REPORTS, figures_of, settled
 
@@ -25,10 +25,10 @@ def doubtful(stream, count, sender=None):
 
 
 def test_a_silent_lesson_is_no_label(trained, stream):
-    before = {name: array.copy() for name, array in trained._scorer.dump().items()}
+    before = {name: array.copy() for name, array in trained.ensemble.scorer.dump().items()}
     losses = trained.aggregator.state
     assert trained.teach_unlabelled(doubtful(stream, 100)) > 10
-    after = trained._scorer.dump()
+    after = trained.ensemble.scorer.dump()
     changed = {name for name, array in before.items() if (array != after[name]).any()}
     assert changed - {"streaks"} == {"table", "counted"}
     assert (trained.aggregator.state == losses).all()

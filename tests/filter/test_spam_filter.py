@@ -47,10 +47,13 @@ def test_the_thresholds_divide_the_verdicts(trained, stream):
         {"spam_threshold": 0.1},
         {"spam_threshold": math.nan},
         {"ham_threshold": -1},
-        {"experts": {"winnow": Perceptron()}},
+        {"experts": {"combined": Perceptron()}},
+        {"shadows": "winnow"},
+        {"shadows": ["winow"]},
+        {"caution": "off"},
         {"experts": {"a": Perceptron()}, "shadows": {"a": Perceptron()}},
         {"experts": {"a": MailFeatures()}},
-        {"shadows": {str(i): Fixed(0) for i in range(27)}},
+        {"shadows": {str(i): Fixed(0) for i in range(32)}},
     ],
 )
 def test_bad_parameters_are_refused(params):
@@ -214,17 +217,20 @@ class Broken(Fixed):
     ("added", "why"),
     [
         (Broken(0.5), "KeyError while learning"),
-        (Fixed(math.nan), "ValueError while predicting"),
-        (Fixed(2.0), "ValueError while predicting"),
-        (Fixed(None), "TypeError while predicting"),
+        (Fixed(math.nan), None),
+        (Fixed(2.0), None),
+        (Fixed(None), None),
     ],
 )
-def test_an_added_model_that_fails_is_set_aside_and_the_mail_goes_on(stream, added, why):
+def test_an_added_model_that_fails_skips_the_mail_or_is_set_aside_and_the_mail_goes_on(
+    stream, added, why
+):
     model, plain = SpamFilter(experts={"added": added}), SpamFilter()
     for mail, y in stream[:50]:
         model.learn_one(mail, y)
         plain.learn_one(mail, y)
-    assert model.set_aside == {"added": why}
+    assert model.set_aside.get("added") == why
+    assert (model.added_figures["added"].errors >= 50) == (why is None)
     assert model.predict_proba_one(stream[50][0]) == plain.predict_proba_one(stream[50][0])
 
 

@@ -159,10 +159,10 @@ def test_a_verdict_that_a_preference_gave_counts_toward_no_experts_say():
     for mail, y in TRAINING + [(bulletin(n), False) for n in range(6)]:
         model.teach(mail, y)
     report(model, "sales", True, [10, 11])
-    before = pickle.dumps(model.ensemble.says)
+    before = pickle.dumps(model.scoreboard.standings.trust)
     [receipt] = report(model, "sales", True, [12])
     assert receipt.served.reason == "this user junks this sender"
-    assert pickle.dumps(model.ensemble.says) == before
+    assert pickle.dumps(model.scoreboard.standings.trust) == before
 
 
 def test_the_model_file_and_the_digest_cover_preferences_until_they_are_forgotten():

@@ -59,7 +59,7 @@ def unversioned_change(step, checksum, pin):
     if checksum != pin["checksum"] and getattr(VERSIONS, step) <= pin["version"]:
         return (
             f"{OUTPUTS[step]}. If that is meant, raise `{step}` to {pin['version'] + 1} in "
-            f"streamlearn/filter/versions.py, and run: {REGENERATE}"
+            f"streamlearn/models/versions.py, and run: {REGENERATE}"
         )
     return None
 

@@ -10,7 +10,7 @@ from tests.support.docs import make_files
 from tests.support.traffic import label_record
 
 PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
-PANEL = "The learner against its bound"
+PANEL = "The learners against their bounds"
 BATCH, PROMISED = 100, 47
 
 
@@ -36,12 +36,16 @@ def test_winnow_stays_under_its_exported_bound_with_late_labels_and_a_restart(se
             metrics = worker.counted(sent, sent - BATCH)
             assert metrics[key("mistakes")] <= metrics[key("bound")] < math.inf
             if sent == 3 * BATCH:
-                wait_until(lambda m=metrics: drawn("bound") == [m[key("bound")]], "a scrape")
+                wait_until(
+                    lambda m=metrics: drawn("{{learner}}: bound") == [m[key("bound")]], "a scrape"
+                )
                 assert worker.stop() == 0
                 after = worker.start().ready().metrics()
                 assert all(after[key(name)] == metrics[key(name)] for name in ("mistakes", "bound"))
-        wait_until(lambda: drawn("bound") == [metrics[key("bound")]], "the last scrape")
-        assert drawn("mistakes or regret") == [metrics[key("mistakes")]]
+        wait_until(
+            lambda: drawn("{{learner}}: bound") == [metrics[key("bound")]], "the last scrape"
+        )
+        assert drawn("{{learner}}") == [metrics[key("mistakes")]]
         room = "streamlearn_learner_bound - streamlearn_learner_mistakes"
         [(_, least)] = server.query(f"min_over_time(({room})[10m:500ms])")
         assert least >= 0

@@ -80,7 +80,11 @@ def test_a_shadow_is_measured_then_promoted_and_bad_models_never_stop_the_mail(s
     assert all(scores[e.name] == own.predict_proba_one(e.mail)[True] for e in examples[500:700])
     service.send("feedback", label_records(examples[500:700]))
     metrics = worker.counted(700, 700)
-    assert [metrics[f"set_aside:{name}"] for name in ("words", "raises", "stalls")] == [0, 1, 1]
+    assert [metrics[f"set_aside:{name}"] for name in ("words", "raises", "stalls")] == [0, 0, 1]
+    assert metrics["learner_errors:raises"] >= 200
+    assert metrics["expert_mistakes:raises"] == metrics["expert_mistakes:stalls"] == 0
+    said = "mails and labels after an error", "set aside (TimeoutError)"
+    wait_until(lambda: all(map(service.command("status").stdout.count, said)), "a tick")
     assert metrics["shadow_mistakes:words"] < 40  # of 200: it has learned from the stored labels
     assert "expert_weight:words" not in metrics
     assert "Confidential" not in worker.log

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from streamlearn.filter.decision import BETWEEN_THRESHOLDS, UNTRAINED
 from streamlearn.filter.users.state import REASONS
+from streamlearn.models.experience import BETWEEN_THRESHOLDS, UNTRAINED
 from streamlearn.servers.gateway import Decision
 from streamlearn.servers.milter import Milter
 from tests.support.broker import free_port, wait_until

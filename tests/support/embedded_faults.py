@@ -23,8 +23,8 @@ from threading import Event, Thread
 from streamlearn.engine.checkpoints import await_checkpoint
 from streamlearn.engine.fold import Fold
 from streamlearn.engine.inspection import current_fold
-from streamlearn.engine.learn import Models
 from streamlearn.engine.ledger import read_ledger
+from streamlearn.engine.live_model import Models
 from streamlearn.engine.settings import DAY, HOUR
 from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.state_folder import last_checkpoint

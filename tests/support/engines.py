@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from streamlearn.engine.engine import Engine
 from streamlearn.engine.formats.codec import encode_record
-from streamlearn.engine.learn import Models
+from streamlearn.engine.live_model import Models
 from streamlearn.engine.settings import SettingsChange
 from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.state_folder import state_folder

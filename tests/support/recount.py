@@ -2,28 +2,28 @@
 
 from collections import Counter
 
-from streamlearn.engine.regret.tally import THRESHOLDS
+from streamlearn.filter.scoreboard import THRESHOLDS
 
 
 def recount_regrets(judged, ham_cost=10):
-    """The regret to each threshold and expert and to no filter, from (verdict, is spam) pairs."""
+    """The regret to each threshold and to no filter, from (verdict, is spam) pairs."""
 
     def cost(blocks):
         return sum((1 if spam else ham_cost) for v, spam in judged if blocks(v) != spam)
 
-    def where_the_score_decided(blocks):
-        def verdict(v):
-            decided = v.get("reason") in (None, "score between the thresholds")
-            return blocks(v) if decided else v["verdict"] == "spam"
+    def plain(threshold):
+        def blocks(v):
+            reason = v.get("reason") or ""
+            is_overruled = reason and v["verdict"] != "unsure"
+            if is_overruled or reason.startswith("no "):  # or it has not yet learned both kinds
+                return v["verdict"] == "spam"
+            return v["score"] > threshold
 
-        return verdict
+        return blocks
 
-    experts = list(judged[0][0]["votes"])[1:] if judged else []
-    comparators = {f"threshold {t:g}": lambda v, t=t: v["score"] > t for t in THRESHOLDS}
-    comparators |= {f"expert {name}": lambda v, name=name: v["votes"][name] for name in experts}
+    comparators = {f"threshold {t:g}": t for t in THRESHOLDS} | {"deliver everything": 1}
     served = cost(lambda v: v["verdict"] == "spam")
-    regrets = {name: served - cost(where_the_score_decided(c)) for name, c in comparators.items()}
-    return regrets | {"deliver everything": served - cost(lambda v: False)}
+    return {name: served - cost(plain(threshold)) for name, threshold in comparators.items()}
 
 
 def recount(verdicts, labels):
@@ -35,7 +35,7 @@ def recount(verdicts, labels):
         if labels.get(verdict["id"]) in ("spam", "ham")
     ]
     wrong_votes = {
-        name: sum(verdict["votes"][name] != spam for verdict, spam in judged)
+        name: sum(verdict["votes"].get(name, spam) != spam for verdict, spam in judged)
         for name in verdicts[0]["votes"]
     }
     score_mistakes = sum((verdict["score"] > 0.5) != spam for verdict, spam in judged)

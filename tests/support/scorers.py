@@ -5,7 +5,7 @@ from zlib import crc32
 import numpy as np
 
 from streamlearn.filter import Experience, Scorer
-from streamlearn.filter.scorer import require_like
+from streamlearn.models.scorer import require_like
 
 BUCKETS = 128
 
@@ -13,7 +13,7 @@ BUCKETS = 128
 class Unwary(Experience):
     """Lets a scorer block mail from its first lessons on, so that short runs have verdicts."""
 
-    def _caution(self):
+    def caution(self):
         return 1
 
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from tests.support.broker import free_port, wait_until
-from tests.support.service import COMMAND, Service, Worker
+from tests.support.service import Service, Worker
 
 
 class NoKafka:
@@ -33,7 +33,9 @@ class Server(Worker):
         ]
         with self.log_file.open("a") as log:
             self.process = subprocess.Popen(
-                [COMMAND, "serve", *map(str, arguments)], env=self.service.environment, stderr=log
+                [*self.program, "serve", *map(str, arguments)],
+                env=self.service.environment,
+                stderr=log,
             )
         return self
 

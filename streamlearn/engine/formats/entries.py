@@ -99,7 +99,7 @@ class Label(BaseEntry, frozen=True, omit_defaults=True):
     automatic: bool
     user: str | None = None  # who gave it
     match: MailMatch | None = None
-    request: int = 0  # asks for the outcome: if positive in an `Outcome`, if negative in memory
+    request: int = 0  # by which a command asks for an `Outcome`
 
 
 class Outcome(BaseEntry, frozen=True):

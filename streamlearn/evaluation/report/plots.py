@@ -1,6 +1,8 @@
 """The report's plots, as inline SVG. Each has a bounded number of points, however long the run."""
 
 from collections.abc import Callable
+from functools import partial
+from html import escape
 from io import StringIO
 from typing import Any
 
@@ -10,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from streamlearn.engine.ledger import VERDICTS
 from streamlearn.evaluation.history import History
 from streamlearn.evaluation.ranking import Counts, Flags, reliability, tradeoff
+from streamlearn.filter.scoreboard import VERDICTS
 
 POINTS = 500
 STRETCHES = 60
@@ -33,10 +35,13 @@ _STYLE: dict[Any, Any] = {
 
 
 def plots(history: History, campaign_at: int | None) -> dict[str, str]:
-    """Draw every plot, and return each one's SVG under its name in the page's template."""
-    over_time = {"mistakes": _mistakes, "recent": _recent, "regret": _regret, "weights": _weights}
-    if history.model.learner_figures:
-        over_time["guarantee"] = _guarantee
+    """Draw every plot, and return each one's SVG under its name. A learner's is `bound of NAME`."""
+    over_time: dict[str, Callable[[Axes, History], None]]
+    over_time = {"mistakes": _mistakes, "recent": _recent, "regret": _regret}
+    if len(history.model.expert_names) > 1:
+        over_time["weights"] = _weights
+    for name in history.checkpoints()[-1].learners:
+        over_time[f"bound of {name}"] = partial(_guarantee, name)
     by_score = {"roc": _roc, "reliability": _reliability, "threshold_curves": _thresholds}
 
     def timeline(axes: Axes) -> None:
@@ -70,7 +75,7 @@ def _svg(
         text = StringIO()
         no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(text, format="svg", metadata=no_metadata)
-    label = name.replace("_", " ")
+    label = escape(name.replace("_", " "))
     return f'<svg role="img" aria-label="Plot: {label}"' + text.getvalue().partition("<svg")[2]
 
 
@@ -85,17 +90,14 @@ def _running_total(happened: Flags, steps: Counts) -> Counts:
 def _running_mistakes(history: History) -> tuple[Counts, Counts, dict[str, Counts]]:
     """Some positions, and the mistakes before each: the filter's at 1/2, and each voter's."""
     rows, steps = history.rows(), _steps(history.mails, POINTS)
-
-    def wrong(says_spam: Flags) -> Counts:
-        return _running_total(says_spam != rows["is_spam"], steps)
-
-    return steps, wrong(rows["score"] > 0.5), {n: wrong(v) for n, v in history.votes().items()}
+    voters = {name: _running_total(wrong, steps) for name, wrong in history.wrong_votes().items()}
+    return steps, _running_total((rows["score"] > 0.5) != rows["is_spam"], steps), voters
 
 
 def _mistakes(axes: Axes, history: History) -> None:
     steps, own, voters = _running_mistakes(history)
     axes.plot(steps, own, color=INK, linewidth=2.6, label=f"filter: {own[-1]:,}")
-    for name, totals in voters.items():
+    for name, totals in voters.items() if len(voters) > 1 else ():
         axes.plot(steps, totals, label=f"{name}: {totals[-1]:,}")
     worst = max(totals[-1] for totals in voters.values())
     axes.set(ylabel="mistakes so far", ylim=(0, 1 + 1.05 * min(max(worst, own[-1]), 4 * own[-1])))
@@ -128,8 +130,8 @@ def _regret(axes: Axes, history: History) -> None:
     axes.set(ylabel="cost that it would have saved", ylim=(-0.6 * top, 1.1 * top))
 
 
-def _guarantee(axes: Axes, history: History) -> None:
-    points = [(one.mails, one.learner) for one in history.checkpoints() if one.learner]
+def _guarantee(name: str, axes: Axes, history: History) -> None:
+    points = [(one.mails, one.learners[name]) for one in history.checkpoints()]
     mails, learners = zip(*points, strict=True)
     last = learners[-1]
     label = f"{last.measure}: {last.measured:,.1f}"
@@ -193,7 +195,7 @@ def _thresholds(axes: Axes, history: History) -> None:
     _, lost, missed = tradeoff(history.blocking_scores(), history.rows()["is_spam"], thresholds)
     axes.plot(thresholds, lost, color=LOST, linewidth=2, label="ham lost")
     axes.plot(thresholds, missed, color=MISSED, linewidth=2, label="spam missed")
-    axes.axvline(history.model.spam_threshold, color=INK, linestyle=":", label="this run")
+    axes.axvline(history.model.spam_threshold, color=INK, linestyle=":", label="as set")
     axes.set(xscale="logit", xlim=(ticks[0], ticks[-1]), xlabel="spam threshold", ylabel="mails")
     axes.set_xticks(ticks, map(str, ticks))
     axes.set_yscale("symlog", linthresh=1, linscale=0.5)

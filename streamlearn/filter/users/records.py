@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from streamlearn.errors import require
-from streamlearn.filter.scorer import Arrays
+from streamlearn.models.scorer import Arrays
 
 _TURN = 8  # a stored record begins with the count of writes, which gives the order back
 

@@ -6,14 +6,13 @@ from typing import Any
 from numpy.typing import NDArray
 from xxhash import xxh3_128_hexdigest
 
-from streamlearn.filter.receipt import Served
-from streamlearn.filter.scorer import Arrays
 from streamlearn.filter.users.preferences import Preferences
 from streamlearn.filter.users.records import Records
 from streamlearn.filter.users.reputations import Reputations
 from streamlearn.filter.users.sources import sources_of, with_route
 from streamlearn.filter.users.votes import Heard, Vote
 from streamlearn.mail import Excerpt, sender
+from streamlearn.models.scorer import Arrays
 from streamlearn.usernames import user_key
 
 # The reason of a verdict, by whether it is spam and whether it rests on a list.
@@ -48,12 +47,6 @@ class UserState:
         if not is_spam and sender(excerpt) == user.encode():
             return None  # the recipient's own address is the one that spam forges most
         return "spam" if is_spam else "ham", REASONS[is_spam, source.is_list]
-
-    def personal(self, served: Served, excerpt: Excerpt, user: str | None) -> Served:
-        """What this user is served. A preference changes the verdict, and never the score."""
-        if user and (wish := self.wish(excerpt, user)) and wish[0] != served.verdict:
-            return served.overruled(*wish)
-        return served
 
     def hear(self, excerpt: Excerpt, vote: Vote, heard: Heard, score: Callable[[], float]) -> Heard:
         """Take a vote, and say which label the scorer should now have for the mail.

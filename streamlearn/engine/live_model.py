@@ -1,0 +1,219 @@
+"""The filter that serves: built from the shared settings, and taught while other threads score."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
+
+from streamlearn.engine.join import Join, LabelChange
+from streamlearn.engine.ledger import Ledger
+from streamlearn.engine.settings import BUILTIN, Settings
+from streamlearn.engine.store.labels import CurrentLabel
+from streamlearn.filter import Served, SpamFilter
+from streamlearn.filter.ensemble import answer_of
+from streamlearn.filter.explain import Clue
+from streamlearn.filter.scoreboard import LEARNER, Scoreboard
+from streamlearn.filter.users.state import UserState
+from streamlearn.filter.users.votes import Heard
+from streamlearn.filter.verdict import Ruling
+from streamlearn.mail import Excerpt
+from streamlearn.mail.ignored import without_ignored
+from streamlearn.models.builtin import BuiltinScorer
+from streamlearn.models.named import as_scorer, compile_learners
+from streamlearn.models.process import Absent, Lesson, ModelProcess
+from streamlearn.models.scorer import Scorer
+
+STORED_LESSONS = 10_000  # the most that a new model is taught from the store
+
+
+class Models:
+    """The code that an engine learns with: its scorer, and the operator's own models that it has.
+
+    `own` has those by the names of their votes, and so a learner under `learner`.
+    """
+
+    def __init__(
+        self, scorer: Callable[[], Scorer] = BuiltinScorer, own: Mapping[str, Any] = {}
+    ) -> None:
+        self.scorer = scorer
+        self.own = {name: as_scorer(model) for name, model in own.items()}
+
+    def build(self, saved: bytes | None, settings: Settings) -> SpamFilter:
+        """A filter under the shared settings: a new one, or the one in a model file's bytes.
+
+        An import path is never imported for being in the settings.
+        """
+
+        def added(name: str) -> Scorer | str:
+            return name if name in settings.named else self.own.get(name) or Absent(name)
+
+        learner: Any = None if settings.learner == BUILTIN else settings.learner
+        if path := settings.own_learner:
+            given = self.own.get(LEARNER)
+            learner = given if given and given.name == path else Absent(path)
+        alike = "spam_threshold ham_threshold caution ignored_headers ignored_texts"
+        arguments: dict[str, Any] = {name: getattr(settings, name) for name in alike.split()} | {
+            "experts": {name: added(name) for name in settings.experts},
+            "shadows": {name: added(name) for name in settings.shadows},
+            "scorer": self.scorer,
+            "learner": learner,
+        }
+        return SpamFilter.from_bytes(saved, **arguments) if saved else SpamFilter(**arguments)
+
+
+@contextmanager
+def own_models(
+    import_paths: Mapping[str, str], folder: Path, pulse: Callable[[], None] = lambda: None
+) -> Iterator[Models]:
+    """Run each of the operator's own models in a process, with its file in the state folder."""
+    with ExitStack() as stack:
+        yield Models(
+            own={
+                name: stack.enter_context(closing(ModelProcess(path, _file(folder, name), pulse)))
+                for name, path in import_paths.items()
+            }
+        )
+
+
+def remove_dropped_models(folder: Path, settings: Settings) -> None:
+    """Delete the files of own models that the service no longer has, since they may hold mail."""
+    added = {*settings.experts, *settings.shadows} - set(settings.named)
+    kept = {_file(folder, name) for name in added | ({LEARNER} if settings.own_learner else set())}
+    for file in {_file(folder, LEARNER), *folder.glob(_file(folder, "*").name)} - kept:
+        file.unlink(missing_ok=True)
+
+
+def _file(folder: Path, name: str) -> Path:
+    return folder / ("learner.pickle" if name == LEARNER else f"added-{name}.pickle")
+
+
+class Scores(NamedTuple):
+    """What was served for a batch, with the epoch and the voters that served it."""
+
+    served: list[Served]
+    epoch: int
+    voters: tuple[str, ...]
+
+
+class LiveModel:
+    """The filter that serves. Its scoreboard and its users outlast each change of model.
+
+    Any thread may call `score` and `explain`. All else belongs to the thread that folds.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        join: Join,
+        models: Models,
+        saved: bytes | None,
+        scoreboard: Scoreboard,
+        users: UserState,
+    ) -> None:
+        self._ledger, self._join, self._models = ledger, join, models
+        self._lock = Lock()
+        self._digest: str | None = None
+        self.scoreboard, self.users = scoreboard, users
+        self._build(saved)
+
+    def score(
+        self,
+        excerpts: Sequence[Excerpt],
+        users: Sequence[str | None] | None = None,
+        rules: Sequence[Ruling | None] | None = None,
+    ) -> Scores:
+        """Score a batch. It waits for at most one batch of lessons, and never for a disk."""
+        with self._lock:
+            model = self.filter
+            served = model.serve_many(excerpts, users, rules)
+            return Scores(served, self._epoch, model.ensemble.lineup.names)
+
+    def explain(self, excerpt: Excerpt) -> list[Clue]:
+        """The words and headers that weigh most on a mail."""
+        return self.filter.explain_guarded(excerpt, self._lock)
+
+    def load(self, saved: bytes) -> None:
+        """Serve with this model from now on, under the ledger's settings and epoch."""
+        self._build(saved)
+        self.catch_up_own_models()
+
+    def catch_up_own_models(self) -> None:
+        """Bring the operator's own models to where the fold is. Until then they give no answers."""
+        ledger = self._ledger
+        for name, model in self._processes():
+            chosen = ledger.learner_epoch if name == LEARNER else 0
+            history = f"{ledger.name}/{chosen}/{ledger.rollbacks}"
+            model.follow(ledger, history, partial(self._stored_lessons, self.filter, name))
+
+    def save_own_models(self) -> None:
+        """Write the files of the operator's own models."""
+        for _, model in self._processes():
+            model.save()
+
+    def charge(self, change: LabelChange, earlier_differs: bool) -> None:
+        """Count what was served against a new label, and take back the count for the old one."""
+        label = change.label
+        assert label.served
+        with self._lock:
+            labels = label.value, change.charged
+            self.scoreboard.charge(label.served, *labels, label.epoch, earlier_differs)
+
+    def hear(self, changes: Sequence[LabelChange]) -> list[Heard]:
+        """Let the filter hear votes on different mails, and give what it then knows of each."""
+        votes = [(c.excerpt, c.vote, c.heard, self._served(c.label)) for c in changes if c.vote]
+        with self._lock:
+            all_heard = [self.filter.hear(*vote) for vote in votes]
+            self._digest = None
+        if any(now.taught != c.heard.taught for c, now in zip(changes, all_heard, strict=True)):
+            self._ledger.last_lesson, self.unsaved = self._ledger.time, True
+        return all_heard
+
+    def forget(self, user: str) -> None:
+        """Erase a user's preferences."""
+        with self._lock:
+            self.filter.forget(user)
+            self._digest = None
+
+    def learn_unlabelled(self, excerpts: Sequence[Excerpt]) -> int:
+        """Teach mails that nobody has labelled. Says how many of them moved the weights."""
+        with self._lock:
+            taught = self.filter.teach_unlabelled(excerpts)
+            # Even a mail that teaches nothing counts toward its sender's ration.
+            if taught or (excerpts and self.filter.learned):
+                self._digest, self.unsaved = None, True
+        return taught
+
+    @property
+    def digest(self) -> str:
+        """A checksum of what the filter has learned."""
+        self._digest = self._digest or self.filter.digest()
+        return self._digest
+
+    def _build(self, saved: bytes | None) -> None:
+        model = self._models.build(saved, self._ledger.settings)
+        for name, learner in model.ensemble.named.items():
+            compile_learners()
+            for lesson in () if learner.was_loaded else self._stored_lessons(model, name):
+                learner.learn_served(*lesson)
+        with self._lock:
+            model.continue_from(self.scoreboard, self.users, self._ledger.epoch)
+            self.filter, self._epoch = model, self._ledger.epoch
+        self._digest = None
+        self.unsaved = True  # whether the next checkpoint has to write the model
+
+    def _processes(self) -> list[tuple[str, ModelProcess]]:
+        others = self.filter.ensemble.others.items()
+        return [(name, model) for name, model in others if isinstance(model, ModelProcess)]
+
+    def _stored_lessons(self, model: SpamFilter, name: str, offset: int = 0) -> Iterator[Lesson]:
+        """The latest labels that are still stored and in force, oldest first, for a new model."""
+        for mail, stored in self._join.recent(STORED_LESSONS, offset):
+            if (taught := stored.heard.taught) is not None:
+                excerpt = without_ignored(mail.excerpt, model.ignored_headers, model.ignored_texts)
+                yield excerpt, taught, None, answer_of(name, self._served(stored.current))
+
+    def _served(self, label: CurrentLabel) -> Served | None:
+        """What was served for a label's mail, unless that was before the present learner's time."""
+        return label.served if label.epoch >= self._ledger.learner_epoch else None
