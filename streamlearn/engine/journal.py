@@ -60,3 +60,8 @@ class Journal(abc.ABC):
     def read(self, start: int, end: int) -> Iterator[JournalRecord]:
         """The records from `start` up to `end`. Not every offset has one."""
         return map(JournalRecord.decode, read_range(self.log, start, end))
+
+    def _delete_unneeded(self) -> None:
+        """Delete the records that no snapshot needs, once there is one to fall back on."""
+        if len(kept := self.snapshots.newest_first()) > 1:
+            self.log.delete_before(min(manifest.extent.first_offset for manifest in kept))

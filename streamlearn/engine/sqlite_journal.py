@@ -183,9 +183,8 @@ class SqliteJournal(Journal):
             return str(db.execute("SELECT value FROM identity").fetchone()[0])
 
     def trim(self, retention: float) -> None:
-        """Delete the records that no snapshot needs, once there is one to fall back on."""
-        if len(kept := self.snapshots.newest_first()) > 1:
-            self.log.delete_before(min(manifest.extent.first_offset for manifest in kept))
+        """Delete old records at once."""
+        self._delete_unneeded()
 
     def copy_to(self, path: Path) -> None:
         """Write a copy as of one moment, while others go on appending, and verify it."""

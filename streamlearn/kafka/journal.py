@@ -1,10 +1,13 @@
 """The journal in Kafka."""
 
+import time
 from contextlib import closing
 
 from streamlearn.engine.journal import Journal
+from streamlearn.engine.log import read_range
 from streamlearn.kafka.admin import Admin
 from streamlearn.kafka.logs import KafkaLogs
+from streamlearn.kafka.requirements import SEGMENT_SECONDS
 from streamlearn.kafka.topics import check_own_topics
 
 
@@ -27,8 +30,15 @@ class KafkaJournal(Journal):
         return self.cluster.connector.retrying(ask)
 
     def trim(self, retention: float) -> None:
-        """Leave it to Kafka's retention, which is set or else checked here."""
+        """Leave it to Kafka's retention, which is set or else checked here.
+
+        That retention waits for a record that a wrong clock has stamped ahead, and keeps all later
+        ones too. So once the oldest record is overdue, the unneeded ones are deleted from here.
+        """
         check_own_topics(self.cluster, retention)
+        oldest = next(read_range(self.log, *self.bounds()), None)
+        if oldest and abs(time.time() - oldest.timestamp / 1000) > retention + SEGMENT_SECONDS:
+            self._delete_unneeded()
 
     def close(self) -> None:
         """Drop all clients. The next call makes new ones."""

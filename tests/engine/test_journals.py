@@ -282,3 +282,17 @@ def test_a_folder_refuses_another_journal(open_journal, start):
     running.crash()
     with pytest.raises(StreamlearnError, match="another journal"):
         Running(open_journal("other"), running.path, CountingScorer)
+
+
+def test_records_that_outlast_the_retention_are_deleted_once_no_snapshot_needs_them(start):
+    engine = start().engine
+    engine.snapshot()
+    engine.score(EMAILS[:1])
+    engine.snapshot()
+    retention = engine.ledger.settings.journal_retention
+    with mock.patch("streamlearn.kafka.journal.time") as clock:
+        clock.time.return_value = time.time() + 2 * retention
+        engine.journal.trim(retention)
+    assert (
+        engine.journal.bounds()[0] == engine.journal.snapshots.newest_first()[1].extent.offset > 0
+    )
