@@ -250,10 +250,10 @@ class Engine:
         """
         with self._folding:
             cap = min(max(self.report().store_bytes // 2, least), self.ledger.settings.store_cap)
-            log.error("the disk is nearly full, so --store-cap is now %d bytes", cap)
             self.checkpoint()
             change = Configure.of(SettingsChange({"store_cap": cap}))
             self._fold_through(self.journal.append([change]))
+            log.error("the disk is nearly full, so --store-cap is now %d bytes", cap)
             while self.report().store_bytes > self.ledger.settings.store_cap:
                 self.checkpoint()  # after each share, since that needs as much room as it frees
                 self._fold_through(self.journal.append([self.report().as_tick()]))
