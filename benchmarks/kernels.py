@@ -20,7 +20,7 @@ import timeit
 import numpy as np
 
 from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel, finished, new_bytes
-from streamlearn.mail.storage import _copy_without_returns
+from streamlearn.mail.mime.storage import _copy_without_returns
 
 RUNS = 9
 LOAD = "from streamlearn.filter import compile_kernels; compile_kernels()"

@@ -19,8 +19,8 @@ from streamlearn.cli.model_options import own_learner
 from streamlearn.engine.embedded import embedded_engine
 from streamlearn.engine.live_model import own_models
 from streamlearn.engine.records import Feedback, read_email
-from streamlearn.engine.settings import SettingsChange
 from streamlearn.evaluation.feedback import LabelQueue, Regime
+from streamlearn.journal.settings import SettingsChange
 from streamlearn.linear import Perceptron, Winnow
 from streamlearn.mail import read_mail
 from streamlearn.mail.features import feature_vector

@@ -13,7 +13,7 @@ from urllib.request import Request, urlopen
 import pytest
 
 from streamlearn import SpamFilter
-from streamlearn.engine.formats.entries import ModelPart
+from streamlearn.journal.entries import ModelPart
 from streamlearn.kafka.journal import KafkaJournal
 from streamlearn.kafka.logs import KafkaLogs
 from tests.support.broker import free_port
@@ -31,7 +31,7 @@ EXAMPLES = generated(1500)
 NEXT_RULE = """
 import msgspec
 from streamlearn.filter import BuiltinScorer
-from streamlearn.engine.formats import release
+from streamlearn.journal import release
 learn = BuiltinScorer.learn
 BuiltinScorer.learn = lambda self, mail, *labels: learn(self, type(mail)(mail.lower()), *labels)
 versions = msgspec.structs.replace(release.CURRENT.versions, rule=release.CURRENT.versions.rule + 1)
@@ -50,7 +50,7 @@ shadow = MailFeatures() | linear_model.LogisticRegression()
 # Dies once the model's first part is in the journal.
 KILLED_HALFWAY = """
 import os
-from streamlearn.engine.journal import Journal
+from streamlearn.journal.base import Journal
 append = Journal.append
 Journal.append = lambda self, entries: [append(self, [next(iter(entries))]), os._exit(9)]
 from streamlearn.cli import main
@@ -114,7 +114,7 @@ def goes_on(service, old, workers, same_model):
         assert not same_model or now["model_digest"] == old.stored_digest
     service.send("emails", email_records(EXAMPLES[1000:]))
     service.send("feedback", label_records(EXAMPLES[600:-1]))  # 400 of them for the old one's mail
-    check(service, workers, 1500)
+    check(service, workers, 1500, upgrade_epoch=old.before["epoch"] + 1)
     assert workers[0].metrics()["labels_total:joined"] == 1501
 
 

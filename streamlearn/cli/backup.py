@@ -22,8 +22,8 @@ def backup(folder: Path, state_dir: Path) -> None:
     To restore it, start the server on a copy of FOLDER. It holds mail text. An earlier backup of
     the same server is replaced, once the new one is verified.
     """
-    from streamlearn.engine.backup import copy_journal
-    from streamlearn.engine.sqlite_journal import SqliteJournal
+    from streamlearn.admin.backup import copy_journal
+    from streamlearn.journal.sqlite_journal import SqliteJournal
 
     journal = Service(state_dir, None).journal()
     assert isinstance(journal, SqliteJournal)

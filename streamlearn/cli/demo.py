@@ -74,7 +74,7 @@ def demo(
             from streamlearn.demo.run import SHADOWS, Demo
             from streamlearn.engine.embedded import embedded_engine
             from streamlearn.engine.live_model import own_models
-            from streamlearn.engine.settings import SettingsChange
+            from streamlearn.journal.settings import SettingsChange
 
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamlearn-")))
             given = given_settings(ham_cost=ham_cost, caution=caution, learner=learner)

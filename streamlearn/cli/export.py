@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from streamlearn.cli.service_options import Service, service_options
-from streamlearn.engine.log import JOURNAL_FILE
+from streamlearn.journal.log import JOURNAL_FILE
 
 
 @click.command()
@@ -18,7 +18,7 @@ def export(service: Service, file: Path, force: bool) -> None:
     A FILE that has learned more is replaced only if it is an earlier export of this same service.
     Here --state-dir may also be the folder of a worker whose Kafka is lost.
     """
-    from streamlearn.engine.backup import export_from_folder, export_from_journal
+    from streamlearn.admin.backup import export_from_folder, export_from_journal
 
     if service.folder and not (service.folder / JOURNAL_FILE).exists():
         exported = export_from_folder(service.folder)

@@ -12,7 +12,7 @@ from streamlearn.cli.service_options import Service, service_options
 from streamlearn.errors import StreamlearnError
 
 if TYPE_CHECKING:
-    from streamlearn.engine.settings import Settings
+    from streamlearn.journal.settings import Settings
 
 KAFKA_SEGMENT_SECONDS = 6 * 3600
 
@@ -49,9 +49,9 @@ def forget(service: Service, users: tuple[str, ...], yes: bool) -> None:
     Name each of a user's aliases too. It shows what it would erase, and asks. With no terminal and
     no --yes, it only shows.
     """
-    from streamlearn.engine.formats.entries import Forget
-    from streamlearn.engine.formats.release import require_upgraded
-    from streamlearn.engine.inspection import current_fold
+    from streamlearn.admin.inspection import current_fold
+    from streamlearn.journal.entries import Forget
+    from streamlearn.journal.release import require_upgraded
     from streamlearn.usernames import user_key
 
     journal = service.journal()

@@ -16,7 +16,7 @@ def import_(service: Service, file: Path) -> None:
     The counts and the settings stay, thresholds included. A plain `rollback` undoes it. The service
     need not have run yet.
     """
-    from streamlearn.engine.backup import import_model
+    from streamlearn.admin.backup import import_model
     from streamlearn.filter import SpamFilter
 
     model = SpamFilter.load(file)

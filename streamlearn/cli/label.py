@@ -14,8 +14,8 @@ import click
 from streamlearn.cli.options import option
 from streamlearn.cli.quantities import USER
 from streamlearn.cli.service_options import Service, service_options
-from streamlearn.engine.log import LABEL_SOCKET, Log
 from streamlearn.errors import StreamlearnError
+from streamlearn.journal.log import LABEL_SOCKET, Log
 from streamlearn.printable import printable
 
 if TYPE_CHECKING:
@@ -56,13 +56,13 @@ def _piped_mails(attached: bool) -> list[bytes]:
 
 def _asking(records: Sequence[Record], wait: bool) -> list[Record]:
     """The records, each with a request for its outcome if that is to be awaited."""
-    from streamlearn.engine.outcomes import new_request
+    from streamlearn.journal.outcomes import new_request
 
     return [record | {"request": new_request()} if wait else record for record in records]
 
 
 def _awaited(log: Log, start: int, records: Sequence[Record]) -> Outcomes:
-    from streamlearn.engine.outcomes import await_outcomes
+    from streamlearn.journal.outcomes import await_outcomes
 
     requests = [record["request"] for record in records if "request" in record]
     found = await_outcomes(log, start, requests, WAIT_SECONDS)
@@ -152,7 +152,7 @@ def label(
     Pipe the mail in, and it is always learned. Or name it by its id or its delivery, as its verdict
     gives them.
     """
-    from streamlearn.engine.ids import split_delivery
+    from streamlearn.journal.ids import split_delivery
 
     for delivery in deliveries:
         try:

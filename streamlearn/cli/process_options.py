@@ -1,7 +1,10 @@
-"""The options that `run` and `serve` share. A command gets them as `launch`."""
+"""The options that `run` and `serve` share, and the process that they set up."""
 
+import gc
 import logging
 import signal
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,16 +17,45 @@ from streamlearn.cli.shared_options import SHARED_OPTIONS, given_settings
 from streamlearn.cli.threshold_options import THRESHOLD_OPTIONS
 
 if TYPE_CHECKING:
-    from streamlearn.engine.settings import Role, SettingsChange
-    from streamlearn.monitoring.process import ProcessOptions
+    from streamlearn.journal.settings import Role, SettingsChange
+    from streamlearn.monitoring.process import Process
 
 
 class Launch(NamedTuple):
     """A process's own options, the shared settings that it changes, and its signal to stop."""
 
-    options: "ProcessOptions"
+    state_dir: Path
+    metrics_host: str
+    metrics_port: int
+    import_paths: Mapping[str, str]  # of its own models, by the names of their votes
     change: "SettingsChange"
     stop: Event
+
+    @contextmanager
+    def process(self) -> Iterator["Process"]:
+        """Serve the metrics and health checks, take the folder, and load the models and kernels."""
+        from streamlearn.engine.live_model import own_models
+        from streamlearn.engine.state_folder import state_folder
+        from streamlearn.filter import compile_kernels
+        from streamlearn.monitoring.health import Health
+        from streamlearn.monitoring.http import monitoring_app, serving
+        from streamlearn.monitoring.metrics import registry_for
+        from streamlearn.monitoring.process import Process
+        from streamlearn.network.connections import raise_file_limit
+
+        raise_file_limit()
+        health = Health()
+        registry = registry_for(lambda: health.report, health.figures)
+        app = monitoring_app(registry, {"/healthz": health.not_alive, "/readyz": health.not_ready})
+        with ExitStack() as stack:
+            port = stack.enter_context(serving(app, self.metrics_host, self.metrics_port))
+            health.url = f"http://{self.metrics_host}:{port}/metrics"
+            folder = stack.enter_context(state_folder(self.state_dir))
+            models = stack.enter_context(own_models(self.import_paths, folder.path, health.pulse))
+            with health.compiling():
+                compile_kernels()
+            gc.collect()  # the trial model, before the real one takes its memory
+            yield Process(folder, models, health)
 
 
 def _launch(
@@ -41,8 +73,7 @@ def _launch(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("streamlearn").setLevel(logging.INFO)
 
-    from streamlearn.engine.settings import SettingsChange
-    from streamlearn.monitoring.process import ProcessOptions
+    from streamlearn.journal.settings import SettingsChange
 
     roles: dict[str, Role | None] = dict.fromkeys(dropped)
     named: list[tuple[str, Role]] = [(name, "expert") for name in experts]
@@ -53,10 +84,8 @@ def _launch(
     sources = experts | shadows
     own = {name: source for name, source in sources.items() if source not in LEARNERS}
     change = SettingsChange(given_settings(**shared), roles, named=sorted(sources.keys() - own))
-    options = ProcessOptions(
-        state_dir, metrics_host, metrics_port, own | own_learner(shared["learner"])
-    )
-    return Launch(options, change, stop)
+    own |= own_learner(shared["learner"])
+    return Launch(state_dir, metrics_host, metrics_port, own, change, stop)
 
 
 process_options = option_group(

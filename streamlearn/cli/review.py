@@ -16,8 +16,8 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.printable import printable
 
 if TYPE_CHECKING:
-    from streamlearn.engine.journal import Journal
     from streamlearn.engine.store.mails import StoredMail
+    from streamlearn.journal.base import Journal
 
 ANSWERS = {"s": True, "h": False, "c": None}
 WORDS = {True: "spam", False: "ham", None: "cannot tell"}
@@ -34,9 +34,9 @@ class Item(NamedTuple):
 
 
 def _queue(service: Service, journal: "Journal", only: str | None, limit: int) -> list[Item]:
-    from streamlearn.engine.formats.release import require_upgraded
-    from streamlearn.engine.inspection import current_fold
-    from streamlearn.engine.review import drawn_mail, unsure_mail
+    from streamlearn.admin.inspection import current_fold
+    from streamlearn.admin.review import drawn_mail, unsure_mail
+    from streamlearn.journal.release import require_upgraded
 
     with current_fold(journal, folder=service.nearby_folder()) as fold:
         if fold.ledger.epoch:
@@ -103,7 +103,7 @@ def review(service: Service, only: str | None, limit: int) -> None:
 
     Each answer is stored at once, and the filter learns from it. Stop whenever you like.
     """
-    from streamlearn.engine.review import answer_entries
+    from streamlearn.admin.review import answer_entries
 
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise StreamlearnError("review needs a terminal; a script can use `streamlearn label`")

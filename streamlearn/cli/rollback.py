@@ -51,7 +51,7 @@ def rollback(
 
     It shows what it would do, and asks. With no terminal and no --yes, it only shows.
     """
-    from streamlearn.engine.rollback import RollbackRequest, rebuilt
+    from streamlearn.admin.rollback import RollbackRequest, rebuilt
 
     if before > time.time():
         raise click.UsageError(f"--before {utc(before)} lies in the future")

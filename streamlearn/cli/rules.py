@@ -17,8 +17,8 @@ def _edit(
     remove: bool,
     unauthenticated: bool = False,
 ) -> None:
-    from streamlearn.engine.formats.entries import Rule
-    from streamlearn.engine.rule_editing import add_rules, allow_notice, list_rules, remove_rules
+    from streamlearn.admin.rules import add_rules, allow_notice, list_rules, remove_rules
+    from streamlearn.journal.entries import Rule
 
     if remove and not senders:
         raise click.UsageError("name the senders whose rules are to be removed")

@@ -32,9 +32,8 @@ def run(cluster: "Cluster", launch: Launch, transaction_timeout: float) -> None:
     """
     from streamlearn.kafka.topics import create_missing_topics
     from streamlearn.kafka.worker import Worker, WorkerOptions
-    from streamlearn.monitoring.process import monitored_process
 
-    with monitored_process(launch.options) as process:
+    with launch.process() as process:
         create_missing_topics(cluster)
         Worker(
             cluster, WorkerOptions(launch.change, transaction_timeout), process, launch.stop

@@ -17,7 +17,7 @@ DEFAULT_LISTENERS = {"milter": "127.0.0.1:7830", "spamd": "127.0.0.1:7831"}
 
 
 def _address(text: str) -> Any:
-    from streamlearn.servers.listeners import Address
+    from streamlearn.network.addresses import Address
 
     return Address.parse(text)
 
@@ -68,7 +68,6 @@ def serve(cluster: "Cluster | None", launch: Launch, **listening: Any) -> None:
     It needs nothing but its state folder. With --bootstrap-servers it shares one model with other
     servers and with `run` workers. The settings from --label-window to --drop-model are remembered.
     """
-    from streamlearn.monitoring.process import monitored_process
     from streamlearn.servers.memory import return_large_blocks_when_freed
     from streamlearn.servers.run import Listeners, run_server
 
@@ -79,6 +78,6 @@ def serve(cluster: "Cluster | None", launch: Launch, **listening: Any) -> None:
         raise click.UsageError("--first-pass serves only the milter, so it needs --milter")
     if listening["milter"] or not cluster:  # on Kafka, another server may have the milter
         launch.change.values["first_pass"] = bool(listening["first_pass"])
-    with monitored_process(launch.options) as process:
+    with launch.process() as process:
         run_server(Listeners(**listening), launch.change, process, cluster, launch.stop)
     logging.getLogger(__name__).info("stopped")

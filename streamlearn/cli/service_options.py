@@ -8,11 +8,11 @@ import click
 
 from streamlearn.cli.kafka_options import DEFAULT_SERVERS, cluster_from, cluster_options
 from streamlearn.cli.options import Decorator, option, option_group, source_of
-from streamlearn.engine.log import JOURNAL_FILE
 from streamlearn.errors import StreamlearnError
+from streamlearn.journal.log import JOURNAL_FILE
 
 if TYPE_CHECKING:
-    from streamlearn.engine.journal import Journal
+    from streamlearn.journal.base import Journal
     from streamlearn.kafka.cluster import Cluster
 
 
@@ -33,8 +33,8 @@ class Service(NamedTuple):
         return folder
 
     def _embedded(self, create: bool) -> "Journal":
-        from streamlearn.engine.sqlite_journal import SqliteJournal
         from streamlearn.engine.state_folder import state_folder
+        from streamlearn.journal.sqlite_journal import SqliteJournal
 
         assert self.folder
         if (self.folder / JOURNAL_FILE).exists():

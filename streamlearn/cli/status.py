@@ -12,7 +12,7 @@ from streamlearn.cli.service_options import Service, service_options
 if TYPE_CHECKING:
     from streamlearn.engine.audit import Estimate
     from streamlearn.engine.report import RegretReport, Report
-    from streamlearn.engine.settings import Settings
+    from streamlearn.journal.settings import Settings
     from streamlearn.monitoring.status import Status
 
 SNAPSHOTS_SHOWN = 5

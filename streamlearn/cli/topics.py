@@ -56,7 +56,7 @@ def topics(cluster: "Cluster", shared: dict[str, Any], as_json: bool) -> None:
     It is for clusters where others make the topics. It connects to nothing. Give it the options
     that the workers get.
     """
-    from streamlearn.engine.settings import Settings
+    from streamlearn.journal.settings import Settings
     from streamlearn.kafka.requirements import topic_needs, worker_rights
 
     needs = topic_needs(cluster, Settings(**shared).journal_retention)

@@ -14,7 +14,7 @@ from streamlearn.labels import LABEL_NAMES
 from streamlearn.printable import printable
 
 if TYPE_CHECKING:
-    from streamlearn.engine.inspection import Case
+    from streamlearn.admin.inspection import Case
 
 
 def _labels(case: "Case") -> list[dict[str, Any]]:
@@ -60,7 +60,7 @@ def why(service: Service, name: str, as_json: bool) -> None:
     """
     import msgspec
 
-    from streamlearn.engine.inspection import cases_named, current_fold
+    from streamlearn.admin.inspection import cases_named, current_fold
 
     with current_fold(service.journal(), folder=service.nearby_folder()) as fold:
         cases = cases_named(fold, name.strip().removeprefix("id=").removesuffix(";"))

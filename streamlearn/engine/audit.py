@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from streamlearn.engine.formats.entries import Block, Review
 from streamlearn.engine.ledger import Ledger, RegretCounts, Reviewed
 from streamlearn.filter import Served
 from streamlearn.filter.regret import Regret, Switch, leader, regrets, saved_and_added
 from streamlearn.filter.scoreboard import LOST_HAM, MISSED_SPAM, Tally
+from streamlearn.journal.entries import Block, Review
 
 if TYPE_CHECKING:  # `status` must not wait for numba
     from streamlearn.engine.earlier_model import EarlierModel

@@ -3,14 +3,14 @@
 import sqlite3
 from collections.abc import Callable
 
-from streamlearn.engine.formats.snapshot import FROZEN_PREFIX, block_id
 from streamlearn.engine.ledger import Freeze, Ledger
 from streamlearn.engine.live_model import LiveModel
-from streamlearn.engine.settings import DAY
 from streamlearn.engine.store.database import read_state, write_state
 from streamlearn.filter import Scorer, Served, SpamFilter
 from streamlearn.filter.ensemble import FrozenFilter
 from streamlearn.filter.regret import FROZEN_COPIES, differs
+from streamlearn.journal.settings import DAY
+from streamlearn.journal.snapshot_format import FROZEN_PREFIX, block_id
 from streamlearn.mail import Excerpt
 
 FREEZE_INTERVAL_MS = int(DAY * 1000)

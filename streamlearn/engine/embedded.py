@@ -7,11 +7,11 @@ from pathlib import Path
 
 from streamlearn.engine.engine import Engine
 from streamlearn.engine.live_model import Models
-from streamlearn.engine.log import JOURNAL_FILE
-from streamlearn.engine.settings import SettingsChange
-from streamlearn.engine.sqlite_journal import Clock, SqliteJournal
 from streamlearn.engine.state_folder import StateFolder, state_folder
 from streamlearn.errors import StreamlearnError
+from streamlearn.journal.log import JOURNAL_FILE
+from streamlearn.journal.settings import SettingsChange
+from streamlearn.journal.sqlite_journal import Clock, SqliteJournal
 
 
 def journal_in(folder: StateFolder, clock: Clock = time.time) -> SqliteJournal:

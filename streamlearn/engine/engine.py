@@ -8,9 +8,6 @@ from contextlib import suppress
 from threading import RLock
 
 from streamlearn.engine.follower import Follower
-from streamlearn.engine.formats import release
-from streamlearn.engine.formats.entries import Configure, Entry, Gap
-from streamlearn.engine.journal import Journal
 from streamlearn.engine.ledger import Ledger
 from streamlearn.engine.live_model import Models, Scores
 from streamlearn.engine.outbox import Outbox
@@ -19,12 +16,15 @@ from streamlearn.engine.records import Email, Feedback
 from streamlearn.engine.report import Report, report_of
 from streamlearn.engine.restore import Pulse
 from streamlearn.engine.rules import ruling_for, why_none_is_authenticated
-from streamlearn.engine.settings import SettingsChange
 from streamlearn.engine.snapshotter import Snapshotter
 from streamlearn.engine.state_folder import StateFolder
 from streamlearn.engine.verdicts import Verdict
 from streamlearn.filter import SpamFilter
 from streamlearn.filter.explain import Clue
+from streamlearn.journal import release
+from streamlearn.journal.base import Journal
+from streamlearn.journal.entries import Configure, Entry, Gap
+from streamlearn.journal.settings import SettingsChange
 
 LAGGING_OFFSETS = 50
 LAST_SNAPSHOT_SECONDS = 15

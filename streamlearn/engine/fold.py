@@ -11,9 +11,19 @@ import msgspec
 from streamlearn.engine.audit import Audit
 from streamlearn.engine.earlier_model import EarlierModel
 from streamlearn.engine.forgetting import erase_user, users_after
-from streamlearn.engine.formats import release
-from streamlearn.engine.formats.codec import chunks
-from streamlearn.engine.formats.entries import (
+from streamlearn.engine.join import Join, LabelChange
+from streamlearn.engine.ledger import Ledger, read_ledger
+from streamlearn.engine.live_model import LiveModel, Models
+from streamlearn.engine.silence import Silence
+from streamlearn.engine.store.database import clear, read_state, write_state
+from streamlearn.engine.store.labels import HeardRows
+from streamlearn.engine.store.mails import StoredMail
+from streamlearn.engine.store.user_state import read_user_state, write_user_state
+from streamlearn.errors import InvalidArgumentError
+from streamlearn.filter.scoreboard import Scoreboard
+from streamlearn.journal import release
+from streamlearn.journal.codec import chunks
+from streamlearn.journal.entries import (
     Backlog,
     Block,
     Configure,
@@ -31,18 +41,8 @@ from streamlearn.engine.formats.entries import (
     RuleChange,
     SwapReason,
 )
-from streamlearn.engine.formats.snapshot import block_id
-from streamlearn.engine.join import Join, LabelChange
-from streamlearn.engine.ledger import Ledger, read_ledger
-from streamlearn.engine.live_model import LiveModel, Models
-from streamlearn.engine.settings import DAY
-from streamlearn.engine.silence import Silence
-from streamlearn.engine.store.database import clear, read_state, write_state
-from streamlearn.engine.store.labels import HeardRows
-from streamlearn.engine.store.mails import StoredMail
-from streamlearn.engine.store.user_state import read_user_state, write_user_state
-from streamlearn.errors import InvalidArgumentError
-from streamlearn.filter.scoreboard import Scoreboard
+from streamlearn.journal.settings import DAY
+from streamlearn.journal.snapshot_format import block_id
 
 VOTES_AT_ONCE = 32  # that the model hears in one batch. Scoring waits about a millisecond for it
 REMEMBERED_RECORDS = 1000  # whose labels' outcomes are kept for those who wrote them

@@ -9,13 +9,13 @@ from contextlib import contextmanager, suppress
 
 from streamlearn.engine.background import in_background
 from streamlearn.engine.fold import Fold
-from streamlearn.engine.formats.entries import Entry
-from streamlearn.engine.formats.snapshot import Manifest
-from streamlearn.engine.journal import Journal, JournalRecord
 from streamlearn.engine.live_model import Models
 from streamlearn.engine.restore import Pulse, restore
 from streamlearn.engine.store.database import ROWS_PER_COMMIT
 from streamlearn.errors import StreamlearnError
+from streamlearn.journal.base import Journal, JournalRecord
+from streamlearn.journal.entries import Entry
+from streamlearn.journal.snapshot_format import Manifest
 
 CHECKPOINT_SECONDS = 60
 

@@ -1,11 +1,11 @@
 """The fold's part in `forget`: it erases a user, and keeps a new model from bringing them back."""
 
-from streamlearn.engine.formats.entries import ModelSwap
-from streamlearn.engine.formats.snapshot import block_id
 from streamlearn.engine.join import Join
 from streamlearn.engine.ledger import Ledger
 from streamlearn.filter import model_file
 from streamlearn.filter.users.state import UserState
+from streamlearn.journal.entries import ModelSwap
+from streamlearn.journal.snapshot_format import block_id
 from streamlearn.usernames import user_key
 
 REMEMBERED = 10_000  # forgotten users, besides those whose mail a restore would still read

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from streamlearn.engine.formats.entries import Block, Label, MailMatch
-from streamlearn.engine.ids import training_key
 from streamlearn.engine.ledger import Ledger
 from streamlearn.engine.store.labels import (
     FORGOTTEN,
@@ -19,6 +17,8 @@ from streamlearn.engine.store.labels import (
 )
 from streamlearn.engine.store.mails import MailStore, OldBlock, StoredMail
 from streamlearn.filter.users.votes import Heard, Vote
+from streamlearn.journal.entries import Block, Label, MailMatch
+from streamlearn.journal.ids import training_key
 from streamlearn.mail import Excerpt
 from streamlearn.usernames import user_key
 

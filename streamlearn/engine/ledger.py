@@ -5,15 +5,15 @@ import sqlite3
 import msgspec
 from msgspec import field
 
-from streamlearn.engine.clock import LONGEST_STEP_MS, JournalClock
-from streamlearn.engine.formats import format2
-from streamlearn.engine.formats.entries import Backlog, Block, Origin, Rule, RuleChange
-from streamlearn.engine.formats.release import FIRST, Release
 from streamlearn.engine.histogram import Histogram
-from streamlearn.engine.settings import DAY, HOUR, Settings
 from streamlearn.engine.silence_clock import SilenceState
+from streamlearn.engine.store import format2
 from streamlearn.engine.store.database import read_state
 from streamlearn.filter.scoreboard import VERDICTS, Standings, Tally
+from streamlearn.journal.clock import LONGEST_STEP_MS, JournalClock
+from streamlearn.journal.entries import Backlog, Block, Origin, Rule, RuleChange
+from streamlearn.journal.release import FIRST, Release
+from streamlearn.journal.settings import DAY, HOUR, Settings
 
 OUTCOMES = (
     *("joined", "duplicate", "corrected", "retracted"),

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from streamlearn.engine.join import Join, LabelChange
 from streamlearn.engine.ledger import Ledger
-from streamlearn.engine.settings import BUILTIN, Settings
 from streamlearn.engine.store.labels import CurrentLabel
 from streamlearn.filter import Served, SpamFilter
 from streamlearn.filter.ensemble import answer_of
@@ -18,8 +17,9 @@ from streamlearn.filter.scoreboard import LEARNER, Scoreboard
 from streamlearn.filter.users.state import UserState
 from streamlearn.filter.users.votes import Heard
 from streamlearn.filter.verdict import Ruling
+from streamlearn.journal.settings import BUILTIN, Settings
 from streamlearn.mail import Excerpt
-from streamlearn.mail.ignored import without_ignored
+from streamlearn.mail.gateways.ignored import without_ignored
 from streamlearn.models.builtin import BuiltinScorer
 from streamlearn.models.named import as_scorer, compile_learners
 from streamlearn.models.process import Absent, Lesson, ModelProcess

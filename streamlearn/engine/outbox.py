@@ -8,9 +8,6 @@ from operator import itemgetter
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from streamlearn.engine.formats.codec import batches, decode_record, encode_record, encode_records
-from streamlearn.engine.formats.entries import Block, Entry, Gap, Origin
-from streamlearn.engine.journal import Journal
 from streamlearn.engine.receipts import (
     TRAINING_EPOCH,
     PendingMail,
@@ -20,6 +17,9 @@ from streamlearn.engine.receipts import (
     training_mail,
 )
 from streamlearn.engine.records import Email, Feedback
+from streamlearn.journal.base import Journal
+from streamlearn.journal.codec import batches, decode_record, encode_record, encode_records
+from streamlearn.journal.entries import Block, Entry, Gap, Origin
 
 if TYPE_CHECKING:  # `label` must not wait for numba
     from streamlearn.engine.live_model import Scores

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from streamlearn.engine.formats.entries import (
+from streamlearn.engine.records import Email, Feedback
+from streamlearn.filter import Served
+from streamlearn.journal.entries import (
     BY_ID,
     Block,
     BlockMail,
@@ -12,9 +14,7 @@ from streamlearn.engine.formats.entries import (
     MailMatch,
     pack_excerpts,
 )
-from streamlearn.engine.ids import clean_id, id_key, source_key, split_delivery, training_key
-from streamlearn.engine.records import Email, Feedback
-from streamlearn.filter import Served
+from streamlearn.journal.ids import clean_id, id_key, source_key, split_delivery, training_key
 from streamlearn.mail import Excerpt, Mail
 from streamlearn.usernames import user_name
 

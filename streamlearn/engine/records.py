@@ -10,7 +10,7 @@ import pybase64
 
 import streamlearn.mail as reading  # which loads numba only once a mail is read
 from streamlearn.engine.headers import HEAD_BYTES, evidence_of, stamped_delivery
-from streamlearn.engine.ids import IdSource, clean_id, hash_id, split_delivery
+from streamlearn.journal.ids import IdSource, clean_id, hash_id, split_delivery
 from streamlearn.labels import KNOWN_LABELS, parse_label
 from streamlearn.mail import Mail
 from streamlearn.mail.given_features import InvalidFeatures, without_features

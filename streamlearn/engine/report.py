@@ -8,14 +8,14 @@ import msgspec
 from msgspec.structs import replace
 
 from streamlearn.engine.audit import AuditFigures, audit_figures
-from streamlearn.engine.clock import JournalClock
-from streamlearn.engine.formats.entries import Tick
-from streamlearn.engine.formats.release import FIRST, Release
 from streamlearn.engine.histogram import Histogram
-from streamlearn.engine.journal import Journal
-from streamlearn.engine.settings import Settings
 from streamlearn.filter.regret import Regret, leader, regrets, switches
 from streamlearn.filter.scoreboard import Tally
+from streamlearn.journal.base import Journal
+from streamlearn.journal.clock import JournalClock
+from streamlearn.journal.entries import Tick
+from streamlearn.journal.release import FIRST, Release
+from streamlearn.journal.settings import Settings
 from streamlearn.models.figures import LearnerFigures
 
 if TYPE_CHECKING:

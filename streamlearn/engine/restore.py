@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import IO
 
-from streamlearn.engine.formats.entries import Block
-from streamlearn.engine.formats.snapshot import Extent, Manifest, block_id, load_parts
-from streamlearn.engine.journal import Journal
-from streamlearn.engine.snapshots import DamagedSnapshot, ledger_in
+from streamlearn.engine.ledger import Ledger, decode_ledger
 from streamlearn.engine.store.database import ROWS_PER_COMMIT, clear
 from streamlearn.engine.store.labels import LabelStore
 from streamlearn.engine.store.mails import MailStore
+from streamlearn.journal.base import Journal
+from streamlearn.journal.entries import Block
+from streamlearn.journal.snapshot_format import Extent, Manifest, block_id, frames, load_parts
+from streamlearn.journal.snapshots import DamagedSnapshot
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,14 @@ def restore(
         log.info("restored the snapshot at journal offset %d", extent.offset)
         return manifest
     return None
+
+
+def ledger_in(tables: IO[bytes]) -> Ledger:
+    """The ledger in a snapshot's tables, which are left to be read from their start."""
+    tables.seek(0)
+    _, state = next(frames(tables))
+    tables.seek(0)
+    return decode_ledger({row[0]: row[1] for row in state}["ledger"])
 
 
 def _load(

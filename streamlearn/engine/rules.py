@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from streamlearn.engine.formats.entries import Rule
 from streamlearn.engine.headers import is_authenticated
 from streamlearn.engine.records import Email
-from streamlearn.engine.settings import Settings
 from streamlearn.errors import StreamlearnError
 from streamlearn.filter.verdict import Ruling
+from streamlearn.journal.entries import Rule
+from streamlearn.journal.settings import Settings
 from streamlearn.mail import sender
 
 MAX_RULES = 10_000

@@ -2,10 +2,10 @@
 
 from xxhash import xxh3_64_intdigest
 
-from streamlearn.engine.clock import LONGEST_STEP_MS
-from streamlearn.engine.formats.snapshot import block_id
 from streamlearn.engine.join import Join
 from streamlearn.engine.ledger import Ledger
+from streamlearn.journal.clock import LONGEST_STEP_MS
+from streamlearn.journal.snapshot_format import block_id
 from streamlearn.mail import Excerpt
 
 MAILS_PER_SECOND = 32  # of the journal. What goes unused is saved up for a minute

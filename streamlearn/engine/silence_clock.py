@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import field
 
-from streamlearn.engine.clock import LONGEST_STEP_MS
+from streamlearn.journal.clock import LONGEST_STEP_MS
 
 
 class SilenceClock(msgspec.Struct):

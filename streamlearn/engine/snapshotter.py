@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sqlite3
 import time
 from concurrent.futures import Future, wait
 from contextlib import closing
@@ -12,11 +13,15 @@ from xxhash import xxh3_64_hexdigest
 
 from streamlearn.engine.background import in_background
 from streamlearn.engine.follower import Follower
-from streamlearn.engine.formats import release
-from streamlearn.engine.formats.entries import Entry, SnapshotDue, SnapshotPublished
-from streamlearn.engine.journal import Journal
+from streamlearn.engine.ledger import read_ledger
 from streamlearn.engine.report import Report
 from streamlearn.engine.state_folder import last_checkpoint
+from streamlearn.engine.store.database import read_state
+from streamlearn.engine.store.mails import MailStore
+from streamlearn.journal import release
+from streamlearn.journal.base import Journal
+from streamlearn.journal.entries import Entry, SnapshotDue, SnapshotPublished
+from streamlearn.journal.snapshot_format import Extent, Manifest, block_id
 
 IDLE_TICK_SECONDS = 10
 RETRY_SECONDS = 30
@@ -94,9 +99,20 @@ class Snapshotter:
         def save() -> None:
             with closing(view):
                 wait(earlier)
-                manifest = journal.snapshots.save(view)
+                manifest = _save(view, journal)
             log.info("published a snapshot at journal offset %d", manifest.extent.offset)
             journal.snapshots.trim(horizon)
             journal.trim(settings.journal_retention)
 
         return in_background(save)
+
+
+def _save(db: sqlite3.Connection, journal: Journal) -> Manifest:
+    """Make a snapshot of the checkpoint that `db` sees."""
+    for (name,) in db.execute("SELECT name FROM state").fetchall():
+        read_state(db, name)  # which verifies it, so that no damage gets into a snapshot
+    ledger, oldest = read_ledger(db), MailStore(db).oldest()
+    extent = Extent(ledger.offset, ledger.time, *(oldest or (block_id(ledger.offset, 0), 0)))
+    digest = (read_state(db, "model_digest") or b"").decode()
+    frozen = "+".join(freeze.digest for freeze in ledger.regret.freezes if freeze.digest)
+    return journal.snapshots.save(db, extent, digest or None, frozen or None)

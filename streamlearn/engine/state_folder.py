@@ -9,10 +9,16 @@ from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
 
-from streamlearn.engine.formats.release import FORMAT
-from streamlearn.engine.sqlite_file import close_keeping_index, damage, is_damage, read_only
-from streamlearn.engine.store.database import format_of, open_database
+from streamlearn.engine.store.database import open_database
 from streamlearn.errors import StreamlearnError
+from streamlearn.journal.release import FORMAT
+from streamlearn.journal.sqlite_file import (
+    close_keeping_index,
+    damage,
+    format_of,
+    is_damage,
+    read_only,
+)
 
 STATE_FILE = "state.sqlite"
 IDENTITY_FILE = "identity.sqlite"

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from streamlearn.engine.ids import clean_id
 from streamlearn.engine.verdicts import verdict_json
 from streamlearn.evaluation.feedback import SILENCE, LabelQueue, Regime
 from streamlearn.evaluation.history import History
 from streamlearn.filter import Receipt, Served, SpamFilter
 from streamlearn.filter.regret import HAM_COST
+from streamlearn.journal.ids import clean_id
 from streamlearn.mail import Mail
 from streamlearn.mailboxes import Example
 from streamlearn.mailboxes.batches import read_batches

@@ -31,8 +31,8 @@ from streamlearn.filter.verdict import (
 )
 from streamlearn.learner import MiniBatchClassifier, binary
 from streamlearn.mail import Excerpt, Mail, read_mail
+from streamlearn.mail.gateways.ignored import header_names, phrases, without_ignored
 from streamlearn.mail.hashing import hash_features
-from streamlearn.mail.ignored import header_names, phrases, without_ignored
 from streamlearn.mail.messages import message_bytes
 from streamlearn.models.builtin import BuiltinScorer
 from streamlearn.models.figures import LearnerFigures

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from streamlearn.engine.background import Result, in_background
-from streamlearn.engine.log import JournalUnavailable
 from streamlearn.errors import StreamlearnError
+from streamlearn.journal.log import JournalUnavailable
 
 Interrupt = Callable[[], None]  # called often during a wait, and raises to end it
 

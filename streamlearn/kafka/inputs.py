@@ -11,7 +11,7 @@ from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.errors import KafkaTimeoutError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from kafka.structs import MemberState
 
-from streamlearn.engine.formats.entries import Consumed, Entry, Gap
+from streamlearn.journal.entries import Consumed, Entry, Gap
 from streamlearn.kafka.cluster import REQUEST_SECONDS, Cluster
 from streamlearn.kafka.failures import Interrupt, discard, within
 from streamlearn.kafka.pacing import BATCH_RECORDS, Pacer

@@ -3,8 +3,8 @@
 import time
 from contextlib import closing
 
-from streamlearn.engine.journal import Journal
-from streamlearn.engine.log import read_range
+from streamlearn.journal.base import Journal
+from streamlearn.journal.log import read_range
 from streamlearn.kafka.admin import Admin
 from streamlearn.kafka.logs import KafkaLogs
 from streamlearn.kafka.requirements import SEGMENT_SECONDS

@@ -10,7 +10,7 @@ from kafka import TopicPartition
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from streamlearn.engine.background import Result
-from streamlearn.engine.log import JournalUnavailable, LogRecord, Page
+from streamlearn.journal.log import JournalUnavailable, LogRecord, Page
 from streamlearn.kafka.admin import Admin
 from streamlearn.kafka.cluster import REQUEST_SECONDS, Cluster
 from streamlearn.kafka.connector import PATIENCE_SECONDS

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from streamlearn.engine.engine import Engine
-from streamlearn.engine.formats.entries import Entry, Invalid
 from streamlearn.engine.receipts import (
     TRAINING_EPOCH,
     blocks_of,
@@ -14,6 +13,7 @@ from streamlearn.engine.receipts import (
     training_mail,
 )
 from streamlearn.engine.verdicts import dead_letter_json, verdict_json
+from streamlearn.journal.entries import Entry, Invalid
 
 
 @dataclass

@@ -7,8 +7,8 @@ from typing import Any
 from kafka.admin import TransactionState
 from kafka.errors import TransactionalIdNotFoundError
 
-from streamlearn.engine.formats.codec import encode_records
 from streamlearn.errors import StreamlearnError
+from streamlearn.journal.codec import encode_records
 from streamlearn.kafka.admin import Admin
 from streamlearn.kafka.cluster import Cluster
 from streamlearn.kafka.failures import TRANSIENT, Interrupt, discard, within

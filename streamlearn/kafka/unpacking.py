@@ -10,8 +10,8 @@ from typing import Any
 
 from kafka.serializer import Deserializer
 
-from streamlearn.engine.ids import IdSource, clean_id, hash_id
 from streamlearn.engine.records import Email, Feedback, read_email, read_feedback
+from streamlearn.journal.ids import IdSource, clean_id, hash_id
 
 POLL_BYTES = 64 * 2**20  # unpacked; this bounds a poll's time
 FETCH_BYTES = 2**20  # of one partition, as kafka-python asks for

@@ -11,9 +11,9 @@ from threading import Event
 
 from streamlearn.engine.background import in_background
 from streamlearn.engine.engine import Engine
-from streamlearn.engine.formats.entries import Backlog, Block, Entry, Tick
 from streamlearn.engine.join import MAX_EARLY_LABELS
-from streamlearn.engine.settings import SettingsChange
+from streamlearn.journal.entries import Backlog, Block, Entry, Tick
+from streamlearn.journal.settings import SettingsChange
 from streamlearn.kafka.batch_size import BatchSize
 from streamlearn.kafka.cluster import Cluster
 from streamlearn.kafka.failures import TRANSIENT, Unreachable, raise_if_permanent

@@ -4,17 +4,17 @@ import numpy as np
 
 from streamlearn.jit import step
 from streamlearn.mail import given_features, html
-from streamlearn.mail.banners import may_have_banner, without_banners
-from streamlearn.mail.body import MARKUP_BUDGET, Body
 from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel
 from streamlearn.mail.excerpt import ATTACHED, Excerpt
-from streamlearn.mail.headers import MAX_LINES
-from streamlearn.mail.links import host_facts, link_facts
-from streamlearn.mail.rewritten_links import names_a_wrapper, unwrap_links
+from streamlearn.mail.gateways.banners import may_have_banner, without_banners
+from streamlearn.mail.gateways.rewritten_links import names_a_wrapper, unwrap_links
+from streamlearn.mail.mime.body import MARKUP_BUDGET, Body
+from streamlearn.mail.mime.headers import MAX_LINES
 from streamlearn.mail.scanning import Bytes, append, append_characters, copy, find
-from streamlearn.mail.shortening import shortened
-from streamlearn.mail.text import prepared, unmasked, visible_text
-from streamlearn.mail.text_scan import DISGUISES, SAW_COMBINING, SAW_OVERRIDE, unmask
+from streamlearn.mail.text.cleaning import prepared, unmasked, visible_text
+from streamlearn.mail.text.links import host_facts, link_facts
+from streamlearn.mail.text.shortening import shortened
+from streamlearn.mail.text.text_scan import DISGUISES, SAW_COMBINING, SAW_OVERRIDE, unmask
 
 FIELD_BUDGET = 320  # each of From and Subject
 TEXT_BUDGET = 12_288

@@ -9,16 +9,16 @@ from typing import Any
 import pybase64
 from xxhash import xxh3_64_intdigest
 
-from streamlearn.mail.body import Body
-from streamlearn.mail.encoded_words import decode_and_identify
 from streamlearn.mail.excerpt import Mail
 from streamlearn.mail.excerpt_writing import write_excerpt
+from streamlearn.mail.gateways.ignored import without_headers
+from streamlearn.mail.gateways.subject_tags import untagged
 from streamlearn.mail.given_features import given_features
-from streamlearn.mail.headers import Headers, split_headers
-from streamlearn.mail.ignored import without_headers
 from streamlearn.mail.messages import message_bytes
-from streamlearn.mail.storage import as_sent
-from streamlearn.mail.subject_tags import untagged
+from streamlearn.mail.mime.body import Body
+from streamlearn.mail.mime.encoded_words import decode_and_identify
+from streamlearn.mail.mime.headers import Headers, split_headers
+from streamlearn.mail.mime.storage import as_sent
 
 _FIELD_NAMES = [("sender", "from"), ("recipients", "to"), ("subject",), ("body", "text"), ("html",)]
 _BRACKETED, _COMMENT = re.compile(rb"<[^<>]*>"), re.compile(rb"\([^()]*\)")
@@ -128,7 +128,7 @@ def _from_base64(text: object) -> bytes:
         raise ValueError("raw_base64 must be text")
     with suppress(ValueError):  # tidying would copy a large mail several times
         return pybase64.b64decode(text, validate=True)
-    tidy = b"".join((_encoded(text) if isinstance(text, str) else text).split())
+    tidy = (_encoded(text) if isinstance(text, str) else text).translate(None, b" \t\n\r\v\f")
     digits = tidy.rstrip(b"=")
     try:
         return pybase64.b64decode(tidy if len(digits) % 4 else digits, validate=True)

@@ -10,7 +10,7 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.labels import LABEL_NAMES
 from streamlearn.mail import read_mail
 from streamlearn.mail.keywords import holds_keyword, keywords
-from streamlearn.mail.storage import as_sent
+from streamlearn.mail.mime.storage import as_sent
 from streamlearn.mailboxes.example import Example
 from streamlearn.mailboxes.files import HEAD
 from streamlearn.mailboxes.mbox import header_block

@@ -10,9 +10,9 @@ from xxhash import xxh3_64_intdigest
 from streamlearn.errors import StreamlearnError
 from streamlearn.labels import LABEL_NAMES
 from streamlearn.mail import Mail
-from streamlearn.mail.headers import split_headers
-from streamlearn.mail.storage import as_sent
-from streamlearn.mail.subject_tags import untagged
+from streamlearn.mail.gateways.subject_tags import untagged
+from streamlearn.mail.mime.headers import split_headers
+from streamlearn.mail.mime.storage import as_sent
 from streamlearn.mailboxes.example import Example
 from streamlearn.mailboxes.files import HEAD
 from streamlearn.mailboxes.warnings import log

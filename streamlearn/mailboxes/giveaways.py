@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamlearn.mail.headers import split_headers
+from streamlearn.mail.mime.headers import split_headers
 
 FEWEST = 10  # mails of each label; with fewer, a header could tell them apart by chance
 NEARLY_ALL = 0.9

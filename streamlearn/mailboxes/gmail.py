@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.mail.encoded_words import decode_header
+from streamlearn.mail.mime.encoded_words import decode_header
 from streamlearn.mailboxes.folder_names import JUNK, TRASH
 
 

@@ -9,7 +9,12 @@ import numpy as np
 from streamlearn.errors import StreamlearnError
 from streamlearn.labels import LABEL_NAMES
 from streamlearn.mail import Excerpt, read_mail
-from streamlearn.mail.ignored import header_names, phrases, without_headers, without_ignored
+from streamlearn.mail.gateways.ignored import (
+    header_names,
+    phrases,
+    without_headers,
+    without_ignored,
+)
 from streamlearn.mailboxes.attached import check_for_reports, originals, with_originals
 from streamlearn.mailboxes.boilerplate import added_texts
 from streamlearn.mailboxes.columns import Columns

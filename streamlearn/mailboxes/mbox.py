@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from streamlearn.mail.storage import may_be_quoted
+from streamlearn.mail.mime.storage import may_be_quoted
 from streamlearn.mailboxes.files import HEAD
 
 BLOCK = 1 << 18

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from copy import deepcopy
 
 from streamlearn.engine.engine import Engine
-from streamlearn.engine.formats.entries import Block
 from streamlearn.engine.report import Report
+from streamlearn.journal.entries import Block
 from streamlearn.monitoring.drift import DriftDetector
 from streamlearn.monitoring.metrics import WorkerFigures
 

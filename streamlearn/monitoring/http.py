@@ -1,6 +1,5 @@
 """/metrics and the health checks."""
 
-import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -10,6 +9,7 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from streamlearn.errors import StreamlearnError
+from streamlearn.network.addresses import Address, bind
 from streamlearn.network.http import serving_on_thread
 
 Check = Callable[[], str | None]  # says what is wrong, if anything
@@ -34,12 +34,10 @@ async def _answer(check: Check, request: web.Request) -> web.Response:
 @contextmanager
 def serving(app: web.Application, host: str, port: int) -> Iterator[int]:
     """Serve the monitoring application. Gives the port, for when 0 was asked for."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        reason = error.strerror or error
-        raise StreamlearnError(f"cannot serve metrics on {host}:{port}: {reason}") from error
+        listener = bind(Address(host, port))
+    except StreamlearnError as error:
+        raise StreamlearnError(f"cannot serve metrics: {error}") from error
     port = listener.getsockname()[1]
     with serving_on_thread(listener, app):
         yield port

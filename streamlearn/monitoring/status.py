@@ -4,9 +4,9 @@ import time
 
 import msgspec
 
-from streamlearn.engine.journal import Journal
-from streamlearn.engine.log import JournalDamaged
 from streamlearn.engine.report import Report, last_report
+from streamlearn.journal.base import Journal
+from streamlearn.journal.log import JournalDamaged
 
 
 class SnapshotSummary(msgspec.Struct):

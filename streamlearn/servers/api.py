@@ -18,10 +18,10 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from streamlearn.engine.log import JournalUnavailable
 from streamlearn.engine.records import Email, read_email, read_feedback, starts_as_object
 from streamlearn.engine.verdicts import verdict_json
 from streamlearn.errors import StreamlearnError
+from streamlearn.journal.log import JournalUnavailable
 from streamlearn.network.connections import log_failure
 from streamlearn.servers.buffers import ALWAYS_KEPT, work_on
 from streamlearn.servers.gateway import Gateway

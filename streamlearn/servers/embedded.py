@@ -9,11 +9,11 @@ from threading import Event
 
 from streamlearn.engine.background import in_background
 from streamlearn.engine.engine import Engine
-from streamlearn.engine.formats.entries import Block, Entry
-from streamlearn.engine.log import JOURNAL_FILE, JournalDamaged, JournalUnavailable
-from streamlearn.engine.settings import SettingsChange
-from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.state_folder import STATE_FILE
+from streamlearn.journal.entries import Block, Entry
+from streamlearn.journal.log import JOURNAL_FILE, JournalDamaged, JournalUnavailable
+from streamlearn.journal.settings import SettingsChange
+from streamlearn.journal.sqlite_journal import SqliteJournal
 from streamlearn.monitoring.process import Process, start_engine
 
 TURN_SECONDS = 0.25

@@ -15,10 +15,11 @@ from pathlib import Path
 import msgspec
 
 from streamlearn.engine.engine import Engine
-from streamlearn.engine.log import LABEL_SOCKET
 from streamlearn.engine.records import read_feedback
 from streamlearn.errors import StreamlearnError
-from streamlearn.servers.listeners import TRANSFER_SECONDS, Address, bind, send
+from streamlearn.journal.log import LABEL_SOCKET
+from streamlearn.network.addresses import Address, bind
+from streamlearn.servers.listeners import TRANSFER_SECONDS, send
 
 log = logging.getLogger(__name__)
 

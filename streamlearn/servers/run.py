@@ -14,17 +14,18 @@ from typing import TYPE_CHECKING, Any, Protocol
 from streamlearn.engine.background import in_background
 from streamlearn.engine.embedded import journal_in
 from streamlearn.engine.engine import Engine
-from streamlearn.engine.log import JOURNAL_FILE
-from streamlearn.engine.settings import SettingsChange
 from streamlearn.errors import StreamlearnError
+from streamlearn.journal.log import JOURNAL_FILE
+from streamlearn.journal.settings import SettingsChange
 from streamlearn.monitoring.process import Process
+from streamlearn.network.addresses import Address, bind
 from streamlearn.network.http import serve_http
 from streamlearn.servers.api import Api, stored_token
 from streamlearn.servers.embedded import EmbeddedLoop
 from streamlearn.servers.first_pass import FirstPass
 from streamlearn.servers.gateway import Gateway
 from streamlearn.servers.labels import Labels, label_socket
-from streamlearn.servers.listeners import Address, bind, serve_forever
+from streamlearn.servers.listeners import serve_forever
 from streamlearn.servers.milter import Milter
 from streamlearn.servers.spamd import Spamd
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 from streamlearn import StreamlearnError
-from streamlearn.engine import sqlite_file
 from streamlearn.engine.embedded import embedded_engine
-from streamlearn.engine.log import JournalDamaged, JournalUnavailable, read_range
 from streamlearn.engine.records import mail_feedback
-from streamlearn.engine.sqlite_journal import SqliteJournal
+from streamlearn.journal import sqlite_file
+from streamlearn.journal.log import JournalDamaged, JournalUnavailable, read_range
+from streamlearn.journal.sqlite_journal import SqliteJournal
 from tests.support.traffic import generated
 
 STATE, JOURNAL = Path("state"), Path("state/journal.sqlite")

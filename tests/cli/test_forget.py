@@ -3,7 +3,7 @@
 import pytest
 
 from streamlearn.engine.embedded import embedded_engine
-from streamlearn.engine.settings import SettingsChange
+from streamlearn.journal.settings import SettingsChange
 from tests.support.stored import letter, write
 
 

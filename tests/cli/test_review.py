@@ -8,7 +8,7 @@ import pytest
 from streamlearn.cli.review import PROMPT
 from streamlearn.engine.embedded import embedded_engine
 from streamlearn.engine.records import Feedback, read_email
-from streamlearn.engine.settings import SettingsChange
+from streamlearn.journal.settings import SettingsChange
 from tests.support.terminal import Terminal
 from tests.support.traffic import generated
 

@@ -6,9 +6,9 @@ from rich.console import Console
 from streamlearn.demo.run import SHADOWS, Demo
 from streamlearn.demo.view import view
 from streamlearn.engine.embedded import embedded_engine
-from streamlearn.engine.settings import SettingsChange
 from streamlearn.evaluation.figures import figures_of
 from streamlearn.evaluation.report import report_html
+from streamlearn.journal.settings import SettingsChange
 from streamlearn.monitoring.metrics import registry_for
 from tests.support.service import samples
 

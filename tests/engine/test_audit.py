@@ -8,15 +8,15 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from streamlearn.admin.review import answer_entries, drawn_mail
 from streamlearn.engine.fold import Fold
-from streamlearn.engine.formats import release
-from streamlearn.engine.formats.entries import Block, BlockMail, Configure, Label, pack_excerpts
 from streamlearn.engine.live_model import Models
 from streamlearn.engine.report import regret_report
-from streamlearn.engine.review import answer_entries, drawn_mail
-from streamlearn.engine.settings import SettingsChange
 from streamlearn.engine.store.database import open_database
 from streamlearn.filter import Served
+from streamlearn.journal import release
+from streamlearn.journal.entries import Block, BlockMail, Configure, Label, pack_excerpts
+from streamlearn.journal.settings import SettingsChange
 from streamlearn.mail import read_mail
 from tests.support.recount import recount_regrets
 from tests.support.scorers import CountingScorer

@@ -5,11 +5,11 @@ from unittest import mock
 
 import pytest
 
-from streamlearn.engine import checkpoints, inspection
+from streamlearn.admin import checkpoints, inspection
+from streamlearn.admin.inspection import cases_named, current_fold
+from streamlearn.admin.rules import list_rules
 from streamlearn.engine.fold import Fold
-from streamlearn.engine.formats.entries import Rule, RuleChange
-from streamlearn.engine.inspection import cases_named, current_fold
-from streamlearn.engine.rule_editing import list_rules
+from streamlearn.journal.entries import Rule, RuleChange
 from tests.support.scorers import CountingScorer
 
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamlearn.engine.clock import CATCH_UP, RECENT_STEPS, JournalClock
-from streamlearn.engine.formats import release
-from streamlearn.engine.inspection import cases_named
-from streamlearn.engine.rollback import RollbackRequest, rebuilt
-from streamlearn.engine.settings import DAY, HOUR
+from streamlearn.admin.inspection import cases_named
+from streamlearn.admin.rollback import RollbackRequest, rebuilt
+from streamlearn.journal import release
+from streamlearn.journal.clock import CATCH_UP, RECENT_STEPS, JournalClock
+from streamlearn.journal.settings import DAY, HOUR
 from streamlearn.monitoring.status import status_of
 from tests.engine.test_labels import say, wait
 from tests.engine.test_silence import numbered

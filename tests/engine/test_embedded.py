@@ -10,12 +10,12 @@ from threading import Thread
 import pytest
 
 from streamlearn import SpamFilter, StreamlearnError
-from streamlearn.engine.backup import export_from_folder, export_from_journal
+from streamlearn.admin.backup import export_from_folder, export_from_journal
+from streamlearn.admin.rollback import RollbackRequest, rebuilt
 from streamlearn.engine.embedded import embedded_engine
-from streamlearn.engine.formats.entries import Configure
 from streamlearn.engine.records import read_email
-from streamlearn.engine.rollback import RollbackRequest, rebuilt
-from streamlearn.engine.settings import DAY, HOUR, SettingsChange
+from streamlearn.journal.entries import Configure
+from streamlearn.journal.settings import DAY, HOUR, SettingsChange
 from tests.engine.test_labels import wait
 from tests.support.scorers import CountingScorer
 from tests.support.traffic import generated

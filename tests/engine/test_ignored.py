@@ -4,12 +4,12 @@ import click
 import pytest
 
 from streamlearn import SpamFilter, StreamlearnError
+from streamlearn.admin.backup import export_from_journal, import_model
 from streamlearn.cli.options import option_group
 from streamlearn.cli.shared_options import SHARED_OPTIONS, given_settings
-from streamlearn.engine.backup import export_from_journal, import_model
 from streamlearn.engine.embedded import embedded_engine
 from streamlearn.engine.records import Feedback, read_email
-from streamlearn.engine.settings import SettingsChange
+from streamlearn.journal.settings import SettingsChange
 from streamlearn.kafka.unpacking import ValueReader
 from tests.support.gateways import UNKNOWN_BANNER
 

@@ -9,16 +9,16 @@ from unittest import mock
 import pytest
 
 from streamlearn import SpamFilter, StreamlearnError
+from streamlearn.admin.backup import export_from_journal, import_model
+from streamlearn.admin.rollback import RollbackRequest, rebuilt
 from streamlearn.engine import outbox
-from streamlearn.engine.backup import export_from_journal, import_model
-from streamlearn.engine.formats.entries import Gap, ModelPart
 from streamlearn.engine.live_model import Models
-from streamlearn.engine.log import JournalUnavailable
 from streamlearn.engine.records import Email, Feedback
 from streamlearn.engine.report import last_report
-from streamlearn.engine.rollback import RollbackRequest, rebuilt
-from streamlearn.engine.settings import SettingsChange
-from streamlearn.engine.sqlite_journal import SqliteJournal
+from streamlearn.journal.entries import Gap, ModelPart
+from streamlearn.journal.log import JournalUnavailable
+from streamlearn.journal.settings import SettingsChange
+from streamlearn.journal.sqlite_journal import SqliteJournal
 from streamlearn.kafka.journal import KafkaJournal
 from streamlearn.kafka.logs import KafkaLogs
 from streamlearn.kafka.topics import create_missing_topics

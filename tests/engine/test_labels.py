@@ -7,11 +7,11 @@ import pytest
 
 from streamlearn import SpamFilter
 from streamlearn.engine import join
-from streamlearn.engine.clock import CATCH_UP
 from streamlearn.engine.fold import swap_entries
-from streamlearn.engine.formats.entries import Backlog, Configure, ModelSwap
-from streamlearn.engine.settings import DAY, HOUR, SettingsChange
 from streamlearn.evaluation.generator import generated_mail
+from streamlearn.journal.clock import CATCH_UP
+from streamlearn.journal.entries import Backlog, Configure, ModelSwap
+from streamlearn.journal.settings import DAY, HOUR, SettingsChange
 
 MAIL = b"From: desk@example.com\nSubject: Tuesday\n\nThe boiler is serviced on Tuesday."
 OTHER = b"From: shop@example.net\nSubject: Offer\n\nWatches at half the price."

@@ -7,10 +7,10 @@ import random
 import pytest
 
 from streamlearn import SpamFilter
+from streamlearn.admin.inspection import cases_named, current_fold
 from streamlearn.engine import records
-from streamlearn.engine.inspection import cases_named, current_fold
 from streamlearn.engine.records import Feedback, mail_feedback, raw_email
-from streamlearn.engine.settings import DAY
+from streamlearn.journal.settings import DAY
 from tests.engine.test_labels import stop_for
 from tests.support.scorers import CountingScorer
 

@@ -10,18 +10,18 @@ import pytest
 from river import linear_model
 
 from streamlearn import MailFeatures, SpamFilter
-from streamlearn.engine.backup import export_from_journal, import_model
+from streamlearn.admin.backup import export_from_journal, import_model
+from streamlearn.admin.inspection import cases_named, current_fold
+from streamlearn.admin.rollback import RollbackRequest, rebuilt
 from streamlearn.engine.engine import Engine
-from streamlearn.engine.formats.entries import Rule, RuleChange
-from streamlearn.engine.inspection import cases_named, current_fold
 from streamlearn.engine.live_model import Models, own_models, remove_dropped_models
 from streamlearn.engine.records import Feedback, read_email
-from streamlearn.engine.rollback import RollbackRequest, rebuilt
-from streamlearn.engine.settings import Settings, SettingsChange
-from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.state_folder import state_folder
 from streamlearn.engine.verdicts import verdict_json
 from streamlearn.experts import Hedge
+from streamlearn.journal.entries import Rule, RuleChange
+from streamlearn.journal.settings import Settings, SettingsChange
+from streamlearn.journal.sqlite_journal import SqliteJournal
 from streamlearn.linear import Winnow
 from streamlearn.models.pickles import Pickles, Unusable
 from tests.support.traffic import generated

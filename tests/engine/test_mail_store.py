@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from streamlearn.engine.formats.entries import BY_ID, Block, BlockMail, MailMatch
 from streamlearn.engine.store import mail_index
 from streamlearn.engine.store.database import open_database
 from streamlearn.engine.store.mails import MailStore
+from streamlearn.journal.entries import BY_ID, Block, BlockMail, MailMatch
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamlearn.engine.ids import clean_id, id_key, source_key
 from streamlearn.engine.receipts import label_entry
 from streamlearn.engine.records import read_email, read_feedback
+from streamlearn.journal.ids import clean_id, id_key, source_key
 from streamlearn.mail import read_mail
 
 RAW = b"Message-ID: <m1@example.com>\nFrom: desk@example.com\nSubject: Hello\n\nSome text\n"

@@ -10,16 +10,16 @@ import msgspec
 import pytest
 
 from streamlearn import SpamFilter
-from streamlearn.engine.formats.entries import Configure, Rule, RuleChange
+from streamlearn.admin.rollback import RollbackRequest, rebuilt
 from streamlearn.engine.outbox import send_training
-from streamlearn.engine.rollback import RollbackRequest, rebuilt
-from streamlearn.engine.settings import DAY, SettingsChange
 from streamlearn.evaluation.feedback import Regime
 from streamlearn.evaluation.figures import figures_of
 from streamlearn.evaluation.offline import run_offline
 from streamlearn.filter import Served
 from streamlearn.filter.regret import AUDIT, MOVE, ROLL_BACK
 from streamlearn.filter.scoreboard import Lineup, Tally
+from streamlearn.journal.entries import Configure, Rule, RuleChange
+from streamlearn.journal.settings import DAY, SettingsChange
 from streamlearn.mailboxes import labelled
 from tests.support.engines import Running
 from tests.support.recount import recount_regrets

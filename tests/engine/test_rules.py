@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamlearn import StreamlearnError
-from streamlearn.engine.formats.entries import Rule
+from streamlearn.admin.rules import add_rules, allow_notice, list_rules, remove_rules
 from streamlearn.engine.headers import evidence_of, is_authenticated, may_claim
 from streamlearn.engine.records import GTUBE, raw_email, read_email
-from streamlearn.engine.rule_editing import add_rules, allow_notice, list_rules, remove_rules
 from streamlearn.engine.rules import clean_pattern
+from streamlearn.journal.entries import Rule
 
 FROM = "From: Billing <billing@mail.example.com>\r\n"
 OURS = "Authentication-Results: mx.example.org; "

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamlearn import SpamFilter
+from streamlearn.admin.rollback import RollbackRequest, rebuilt
 from streamlearn.engine import silence
-from streamlearn.engine.clock import LONGEST_STEP_MS
-from streamlearn.engine.formats.entries import Backlog, Configure
-from streamlearn.engine.rollback import RollbackRequest, rebuilt
-from streamlearn.engine.settings import DAY, HOUR, SettingsChange
 from streamlearn.engine.silence_clock import SilenceClock
+from streamlearn.journal.clock import LONGEST_STEP_MS
+from streamlearn.journal.entries import Backlog, Configure
+from streamlearn.journal.settings import DAY, HOUR, SettingsChange
 from tests.engine.test_labels import MAIL, OTHER, say, teach, wait
 from tests.support.scorers import CountingScorer
 from tests.support.traffic import generated

@@ -12,11 +12,11 @@ from prometheus_client import generate_latest
 
 from streamlearn import SpamFilter
 from streamlearn.engine import restore
-from streamlearn.engine.settings import SettingsChange
-from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.store import mail_index
 from streamlearn.evaluation.generator import generated_mail
 from streamlearn.filter.users.votes import Heard, Vote
+from streamlearn.journal.settings import SettingsChange
+from streamlearn.journal.sqlite_journal import SqliteJournal
 from streamlearn.monitoring.metrics import registry_for
 from tests.support.engines import InputRecord, Running, output_for
 from tests.support.recount import assert_equals_recount

@@ -9,13 +9,13 @@ import pytest
 import zstandard
 
 from streamlearn import SpamFilter
-from streamlearn.engine.backup import export_from_folder, import_model
-from streamlearn.engine.formats.entries import Forget
-from streamlearn.engine.inspection import cases_named, current_fold
+from streamlearn.admin.backup import export_from_folder, import_model
+from streamlearn.admin.inspection import cases_named, current_fold
+from streamlearn.admin.review import drawn_mail
+from streamlearn.admin.rollback import RollbackRequest, rebuilt
 from streamlearn.engine.records import Feedback, mail_feedback, raw_email, read_feedback
-from streamlearn.engine.review import drawn_mail
-from streamlearn.engine.rollback import RollbackRequest, rebuilt
-from streamlearn.engine.settings import DAY
+from streamlearn.journal.entries import Forget
+from streamlearn.journal.settings import DAY
 from streamlearn.usernames import user_key
 from tests.engine.test_labels import outcomes, stop_for, wait
 from tests.support.scorers import CountingScorer

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import msgspec
 
-from streamlearn.engine.formats import entries
-from streamlearn.engine.log import read_range
-from streamlearn.engine.settings import SettingsChange
+from streamlearn.journal import entries
+from streamlearn.journal.log import read_range
+from streamlearn.journal.settings import SettingsChange
 from tests.support.engines import Site
 from tests.support.traffic import generated
 

@@ -12,16 +12,16 @@ import msgspec
 import pytest
 
 from streamlearn import SpamFilter, StreamlearnError
-from streamlearn.engine.backup import export_from_folder, import_model
+from streamlearn.admin.backup import export_from_folder, import_model
+from streamlearn.admin.rollback import RollbackRequest, rebuilt
 from streamlearn.engine.fold import swap_entries
-from streamlearn.engine.formats import codec, entries, release
 from streamlearn.engine.records import Feedback
 from streamlearn.engine.report import last_report
-from streamlearn.engine.rollback import RollbackRequest, rebuilt
-from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.store import upgrade
 from streamlearn.filter import BuiltinScorer
 from streamlearn.filter.scoreboard import Tally
+from streamlearn.journal import codec, entries, release
+from streamlearn.journal.sqlite_journal import SqliteJournal
 from streamlearn.mail import Excerpt
 from tests.formats import service_sample
 from tests.support.engines import Running

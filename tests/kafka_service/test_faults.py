@@ -10,7 +10,7 @@ import psutil
 import pytest
 from kafka.errors import KafkaError
 
-from streamlearn.engine.log import JournalUnavailable
+from streamlearn.journal.log import JournalUnavailable
 from streamlearn.kafka.logs import KafkaLogs
 from streamlearn.kafka.output import Output
 from streamlearn.kafka.topics import create_missing_topics

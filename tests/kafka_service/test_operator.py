@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from streamlearn import SpamFilter
-from streamlearn.engine.formats.entries import Label
-from streamlearn.engine.rollback import RollbackRequest
+from streamlearn.admin.rollback import RollbackRequest
+from streamlearn.journal.entries import Label
 from tests.support.broker import wait_until
 from tests.support.service import total
 from tests.support.traffic import email_records, generated, label_record, label_records

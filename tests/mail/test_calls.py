@@ -6,8 +6,8 @@ import tracemalloc
 
 import pytest
 
-from streamlearn.mail.storage import as_sent, may_be_quoted
-from streamlearn.mail.transfer import decode_quoted_printable
+from streamlearn.mail.mime.storage import as_sent, may_be_quoted
+from streamlearn.mail.mime.transfer import decode_quoted_printable
 
 
 @pytest.mark.parametrize("wrong", ["text", bytearray(b"x"), None, 7])

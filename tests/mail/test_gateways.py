@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamlearn import SpamFilter, StreamlearnError
-from streamlearn.mail import body, read_mail
-from streamlearn.mail.banners import without_banners
+from streamlearn.mail import read_mail
+from streamlearn.mail.gateways.banners import without_banners
 from streamlearn.mail.keywords import holds_keyword, keywords
+from streamlearn.mail.mime import body
 from tests.support.gateways import BANNER, UNKNOWN_BANNER, with_banner
 
 TEXT = "Hello,\n\nThe tulips are out. Please open the gate."

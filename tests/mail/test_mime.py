@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamlearn.mail import fields, read_mail, transfer
-from streamlearn.mail.charsets import codec_of
+from streamlearn.mail import fields, read_mail
+from streamlearn.mail.mime import transfer
+from streamlearn.mail.mime.charsets import codec_of
 from tests.support.corpora import labelled_mail
 from tests.support.excerpts import sections
 

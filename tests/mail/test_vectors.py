@@ -9,11 +9,11 @@ import re
 import pytest
 
 from streamlearn.mail import read_mail
-from streamlearn.mail.headers import split_headers
 from streamlearn.mail.messages import message_bytes
-from streamlearn.mail.storage import PIECE, as_sent
-from streamlearn.mail.text import visible_text
-from streamlearn.mail.transfer import decode_quoted_printable
+from streamlearn.mail.mime.headers import split_headers
+from streamlearn.mail.mime.storage import PIECE, as_sent
+from streamlearn.mail.mime.transfer import decode_quoted_printable
+from streamlearn.mail.text.cleaning import visible_text
 
 
 def mixtures(*pieces, count=1500):

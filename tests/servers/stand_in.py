@@ -6,8 +6,9 @@ import threading
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
+from streamlearn.network.addresses import Address, bind
 from streamlearn.servers.buffers import MAX_BUFFERED, Budget
-from streamlearn.servers.listeners import Address, bind, serve_forever
+from streamlearn.servers.listeners import serve_forever
 
 LOOPBACK = Address("127.0.0.1", 0)
 

@@ -8,7 +8,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from streamlearn.engine.log import JournalUnavailable
+from streamlearn.journal.log import JournalUnavailable
 from streamlearn.network.http import serving_on_thread
 from streamlearn.servers import api
 from streamlearn.servers.buffers import MAX_BUFFERED

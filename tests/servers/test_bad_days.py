@@ -17,7 +17,7 @@ FILLING = """
 import os, pathlib, shutil, sys, threading
 from streamlearn.engine.embedded import journal_in
 from streamlearn.engine.records import Feedback, read_email
-from streamlearn.engine.settings import SettingsChange
+from streamlearn.journal.settings import SettingsChange
 from streamlearn.engine.state_folder import state_folder
 from streamlearn.monitoring.health import Health
 from streamlearn.monitoring.process import Process

@@ -7,7 +7,7 @@ import pytest
 
 from streamlearn.mail import read_mail
 from streamlearn.mailboxes import folder_names
-from streamlearn.servers.listeners import Address, bind
+from streamlearn.network.addresses import Address, bind
 from streamlearn.servers.spamd import Spamd
 from tests.servers.stand_in import listening
 from tests.support.broker import wait_until

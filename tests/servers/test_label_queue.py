@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from streamlearn.servers.listeners import Address
+from streamlearn.network.addresses import Address
 from streamlearn.servers.spamd import Spamd
 from tests.support.broker import wait_until
 from tests.support.daemons import DEPLOYED_SPAMD, deployed

@@ -10,8 +10,8 @@ import pytest
 
 from streamlearn import StreamlearnError
 from streamlearn.network import connections
+from streamlearn.network.addresses import Address, bind
 from streamlearn.servers import listeners
-from streamlearn.servers.listeners import Address, bind
 from tests.servers.stand_in import LOOPBACK, listening, read_to_end
 from tests.support.broker import wait_until
 

@@ -24,13 +24,14 @@ OFFER = {"body": "Watches at half the price"}
 SLOW_COMPILER = """
 import os, time
 from streamlearn.cli import main
-from streamlearn.monitoring import health, process
+from streamlearn.monitoring import health
+import streamlearn.filter
 health.STUCK_SECONDS = 0
 def compile_kernels():
     while not os.path.exists("go"):
         time.sleep(0.01)
     health.STUCK_SECONDS = 120
-process.compile_kernels = compile_kernels
+streamlearn.filter.compile_kernels = compile_kernels
 main()
 """
 

@@ -4,8 +4,8 @@ import email
 from ipaddress import ip_network
 
 from streamlearn.mail import read_mail
+from streamlearn.network.addresses import Address
 from streamlearn.servers import buffers
-from streamlearn.servers.listeners import Address
 from streamlearn.servers.milter import Milter
 from streamlearn.servers.spamd import Spamd
 from tests.servers.stand_in import listening

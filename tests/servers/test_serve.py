@@ -18,9 +18,9 @@ import jsonschema
 import pytest
 
 from streamlearn import SpamFilter
-from streamlearn.engine.checkpoints import saved_ledger
-from streamlearn.engine.sqlite_journal import SqliteJournal
+from streamlearn.admin.checkpoints import saved_ledger
 from streamlearn.filter import Served
+from streamlearn.journal.sqlite_journal import SqliteJournal
 from streamlearn.servers.gateway import points_of
 from tests.support.broker import wait_until
 from tests.support.server import Embedded, HttpServer

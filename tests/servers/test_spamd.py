@@ -9,8 +9,8 @@ from unittest.mock import Mock
 import pytest
 
 from streamlearn import StreamlearnError
+from streamlearn.network.addresses import Address
 from streamlearn.servers import buffers, listeners, marks, spamd, spamd_request
-from streamlearn.servers.listeners import Address
 from streamlearn.servers.spamd import Spamd
 from tests.servers.stand_in import read_to_end
 from tests.support.broker import wait_until

@@ -20,15 +20,15 @@ from itertools import count, cycle, islice
 from pathlib import Path
 from threading import Event, Thread
 
-from streamlearn.engine.checkpoints import await_checkpoint
+from streamlearn.admin.checkpoints import await_checkpoint
+from streamlearn.admin.inspection import current_fold
 from streamlearn.engine.fold import Fold
-from streamlearn.engine.inspection import current_fold
 from streamlearn.engine.ledger import read_ledger
 from streamlearn.engine.live_model import Models
-from streamlearn.engine.settings import DAY, HOUR
-from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.state_folder import last_checkpoint
 from streamlearn.evaluation.generator import generated_mail
+from streamlearn.journal.settings import DAY, HOUR
+from streamlearn.journal.sqlite_journal import SqliteJournal
 from streamlearn.mail import read_mail
 from tests.support.broker import wait_until
 from tests.support.server import Embedded, HttpServer

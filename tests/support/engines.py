@@ -4,12 +4,12 @@ from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
 
 from streamlearn.engine.engine import Engine
-from streamlearn.engine.formats.codec import encode_record
 from streamlearn.engine.live_model import Models
-from streamlearn.engine.settings import SettingsChange
-from streamlearn.engine.sqlite_journal import SqliteJournal
 from streamlearn.engine.state_folder import state_folder
 from streamlearn.filter import BuiltinScorer
+from streamlearn.journal.codec import encode_record
+from streamlearn.journal.settings import SettingsChange
+from streamlearn.journal.sqlite_journal import SqliteJournal
 from streamlearn.kafka.output import Output
 from streamlearn.kafka.unpacking import KeyReader, ValueReader
 

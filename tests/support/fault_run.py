@@ -159,7 +159,7 @@ def fault_run(brokers, folder, mails, faults, seed=0, say=print):
         return check(service, injector.workers, mails) | {"faults": dict(done)}
 
 
-def check(service, workers, mails):
+def check(service, workers, mails, upgrade_epoch=0):
     """From outside: one verdict a mail, one outcome a label, one ledger and one model."""
     feedback = sum(1 for _ in service.read("feedback"))
     for worker in workers:
@@ -176,7 +176,7 @@ def check(service, workers, mails):
         assert metrics["labels_total:unmatched"] == metrics["labels_waiting"] == 0
         assert metrics["reloads_total"] == total(metrics, "gap_offsets_total") == 0
         assert metrics["hanging_transactions"] == 0
-        assert_equals_recount(metrics, verdicts, labels)
+        assert_equals_recount(metrics, verdicts, labels, upgrade_epoch)
     assert len({metrics["model_digest"] for metrics in everyone}) == 1
     return {"mails": mails, "labels": feedback, "lost": lost, "duplicated": duplicated}
 

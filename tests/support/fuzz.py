@@ -4,7 +4,7 @@ import random
 
 from streamlearn.filter import BuiltinScorer, Experience
 from streamlearn.mail import read_mail
-from streamlearn.mail.text import visible_text
+from streamlearn.mail.text.cleaning import visible_text
 from tests.support.excerpts import sections
 from tests.support.hostile import FORWARD, HTML, MIXED, QUOTED
 

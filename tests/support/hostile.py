@@ -5,8 +5,14 @@ import quopri
 import random
 import zlib
 
-from streamlearn.mail.limits import MAX_DASH_LINES, MAX_DEPTH, MAX_HEADER_BYTES, MAX_PARTS, MAX_READ
-from streamlearn.mail.pdf import MAX_PDFS
+from streamlearn.mail.mime.limits import (
+    MAX_DASH_LINES,
+    MAX_DEPTH,
+    MAX_HEADER_BYTES,
+    MAX_PARTS,
+    MAX_READ,
+)
+from streamlearn.mail.mime.pdf import MAX_PDFS
 
 MEGABYTE = 1_000_000
 HTML = b"Content-Type: text/html\n\n"

@@ -26,8 +26,8 @@ def recount_regrets(judged, ham_cost=10):
     return {name: served - cost(plain(threshold)) for name, threshold in comparators.items()}
 
 
-def recount(verdicts, labels):
-    """`labels` gives the last word (spam, ham or retract) on each id."""
+def recount(verdicts, labels, upgrade_epoch=0):
+    """`labels` gives the last word on each id. Regret starts at an upgrade."""
     figures = Counter(f"emails_total:{verdict['verdict']}" for verdict in verdicts)
     judged = [
         (verdict, labels[verdict["id"]] == "spam")
@@ -36,9 +36,10 @@ def recount(verdicts, labels):
     ]
     wrong_votes = {
         name: sum(verdict["votes"].get(name, spam) != spam for verdict, spam in judged)
-        for name in verdicts[0]["votes"]
+        for name in max(verdicts, key=lambda verdict: verdict["epoch"])["votes"]
     }
     score_mistakes = sum((verdict["score"] > 0.5) != spam for verdict, spam in judged)
+    compared = [pair for pair in judged if pair[0]["epoch"] >= upgrade_epoch]
     return {
         **figures,
         **{f"expert_mistakes:{name}": count for name, count in wrong_votes.items()},
@@ -47,10 +48,10 @@ def recount(verdicts, labels):
         "mistakes:ham_lost": sum(v["verdict"] == "spam" and not spam for v, spam in judged),
         "mistakes:spam_missed": sum(v["verdict"] != "spam" and spam for v, spam in judged),
         "score_mistakes": score_mistakes,
-        "regret": max(0, *recount_regrets(judged).values()),  # 0 is the earlier model, on day one
+        "regret": max(0, *recount_regrets(compared).values()),  # 0 is the earlier model, on day one
     }
 
 
-def assert_equals_recount(metrics, verdicts, labels):
-    expected = recount(verdicts, labels)
+def assert_equals_recount(metrics, verdicts, labels, upgrade_epoch=0):
+    expected = recount(verdicts, labels, upgrade_epoch)
     assert {name: metrics[name] for name in expected} == expected

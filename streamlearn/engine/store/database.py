@@ -7,10 +7,10 @@ from pathlib import Path
 
 from xxhash import xxh3_64_digest
 
-from streamlearn.engine.formats.release import FORMAT, require_readable
-from streamlearn.engine.sqlite_file import damage
 from streamlearn.engine.store.schema import ADDED_IN_FORMAT_2, ADDED_IN_FORMAT_3
 from streamlearn.engine.store.upgrade import upgrade
+from streamlearn.journal.release import FORMAT
+from streamlearn.journal.sqlite_file import damage, format_of
 
 # A commit after so many changed rows keeps the write-ahead log to a few hundred MB.
 ROWS_PER_COMMIT = 200_000
@@ -45,13 +45,6 @@ PRAGMA cache_size = -40000;
 PRAGMA journal_size_limit = 0;
 PRAGMA secure_delete = ON;
 """
-
-
-def format_of(db: sqlite3.Connection, path: Path | str) -> int:
-    """The format of an SQLite file, or 0 for a new one. A newer format is an error."""
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    require_readable(str(path), version)
-    return version
 
 
 def open_database(path: Path | str = ":memory:") -> sqlite3.Connection:

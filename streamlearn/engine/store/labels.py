@@ -8,11 +8,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from streamlearn.engine.formats.entries import BY_ID, Block, Label
-from streamlearn.engine.ids import training_key
 from streamlearn.engine.store.mails import StoredMail
 from streamlearn.filter import Served
 from streamlearn.filter.users.votes import Heard, Vote, Votes
+from streamlearn.journal.entries import BY_ID, Block, Label
+from streamlearn.journal.ids import training_key
 
 FORGOTTEN = "A forgotten user"  # no user's name has a capital letter
 

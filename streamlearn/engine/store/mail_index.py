@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Sequence
 from functools import cache
 
-from streamlearn.engine.formats.entries import BlockMail
+from streamlearn.journal.entries import BlockMail
 
 LEAST_SEGMENT = 50_000  # mails, for as long as the store is still filling
 SEGMENTS = 8  # about how many a full store has. A search makes a seek in each

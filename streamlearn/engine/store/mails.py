@@ -10,7 +10,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from streamlearn.engine.formats.entries import (
+from streamlearn.engine.store.copy_owners import CopyOwners
+from streamlearn.engine.store.database import read_state, write_state
+from streamlearn.engine.store.mail_index import MailIndex
+from streamlearn.engine.store.schema import OVERHEAD_PER_MAIL
+from streamlearn.journal.entries import (
     BY_ID,
     ERASED,
     Block,
@@ -18,12 +22,8 @@ from streamlearn.engine.formats.entries import (
     MailMatch,
     pack_excerpts,
 )
-from streamlearn.engine.formats.snapshot import offset_of
-from streamlearn.engine.ids import training_key
-from streamlearn.engine.store.copy_owners import CopyOwners
-from streamlearn.engine.store.database import read_state, write_state
-from streamlearn.engine.store.mail_index import MailIndex
-from streamlearn.engine.store.schema import OVERHEAD_PER_MAIL
+from streamlearn.journal.ids import training_key
+from streamlearn.journal.snapshot_format import offset_of
 from streamlearn.mail import Excerpt
 from streamlearn.usernames import user_key
 

@@ -4,9 +4,9 @@ import sqlite3
 
 import msgspec
 
-from streamlearn.engine.formats.entries import Block
-from streamlearn.engine.formats.release import FORMAT
 from streamlearn.engine.store.schema import ADDED_IN_FORMAT_2, ADDED_IN_FORMAT_3, OVERHEAD_PER_MAIL
+from streamlearn.journal.entries import Block
+from streamlearn.journal.release import FORMAT
 
 _FROM_FORMAT_1 = (
     "ALTER TABLE blocks RENAME COLUMN partition TO source",

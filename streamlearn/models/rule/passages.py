@@ -11,7 +11,7 @@ from streamlearn.jit import stage, step
 from streamlearn.mail.excerpt import ATTACHED
 from streamlearn.mail.hashing import TEXT_HEAD, TEXT_TAIL, text_span
 from streamlearn.mail.scanning import Bytes, find
-from streamlearn.mail.shortening import ENDS
+from streamlearn.mail.text.shortening import ENDS
 from streamlearn.models.rule.mix import mix_handicap
 from streamlearn.models.rule.passage_scan import find_passage
 from streamlearn.models.rule.rewriting import (

@@ -1,0 +1,100 @@
+"""Questions that an operator asks of a journal, answered from a checkpoint or a private fold."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from streamlearn.admin.checkpoints import await_checkpoint, is_current, usable_checkpoint
+from streamlearn.engine.fold import Fold
+from streamlearn.engine.follower import Follower
+from streamlearn.engine.live_model import Models
+from streamlearn.engine.state_folder import database_errors_in_words
+from streamlearn.engine.store.database import scratch_database
+from streamlearn.engine.store.labels import LabelNote
+from streamlearn.engine.store.mails import StoredMail
+from streamlearn.filter.explain import Clue
+from streamlearn.journal.base import Journal
+from streamlearn.journal.ids import clean_id, id_key, source_key, split_delivery
+from streamlearn.labels import LABEL_NAMES
+
+MAX_COPIES = 10
+
+
+class Case(msgspec.Struct):
+    """One stored mail: what was served for it, what weighs on it now, and its labels."""
+
+    time: float
+    sender: str
+    subject: str
+    user: str | None
+    verdict: str
+    reason: str | None
+    score: float
+    score_now: float
+    preference: str | None  # what its user's labels ask for now
+    clues: list[Clue]
+    label: str | None  # the one that stands
+    labels: list[LabelNote]  # all that came, oldest first
+    stands_in_for: str | None = None  # the learner in whose place the built-in filter explains
+
+
+@contextmanager
+def current_fold(
+    journal: Journal, models: Models | None = None, folder: Path | None = None
+) -> Iterator[Fold]:
+    """The state that this journal's engines have now, only to read.
+
+    `folder` may be the state folder of one of them. Its checkpoint is read in place if it is
+    current, and else copied to the temporary folder. Without one, the state is rebuilt there.
+    """
+    models, (_, end) = models or Models(), journal.bounds()
+    with usable_checkpoint(journal, folder) as view:
+        behind = view and not is_current(view, journal, end)
+    if folder and behind:
+        await_checkpoint(folder, end)
+    with database_errors_in_words(folder), usable_checkpoint(journal, folder) as view:
+        if view and is_current(view, journal, end):
+            yield Fold(view, models)
+            return
+        with scratch_database() as db:
+            if view:
+                view.backup(db)
+            follower = Follower(journal, db, models)
+            follower.catch_up()
+            yield follower.fold
+
+
+def cases_named(fold: Fold, name: str) -> list[Case]:
+    """The latest served mails that have this delivery, id, Message-ID or queue id."""
+    mails, found = fold.join.mails, []
+    with suppress(ValueError):
+        source, number = split_delivery(name)
+        found = mails.named_by(source_key(source), number)
+    if not found and (cleaned := clean_id(name)):
+        found = mails.search(id_key(cleaned), MAX_COPIES)
+    return [_case(fold, mail) for mail in found if mail.summary.served]
+
+
+def _case(fold: Fold, mail: StoredMail) -> Case:
+    served, excerpt, stored = mail.summary.served, mail.excerpt, fold.join.labels.get(mail)
+    assert served
+    label = stored.current.value if stored else None
+    wish = fold.model.users.wish(excerpt, mail.summary.user) if mail.summary.user else None
+    date_of, history = fold.ledger.clock.date_of, stored.current.history if stored else ()
+    return Case(
+        time=date_of(mail.time) / 1000,
+        sender=excerpt.header(b"from").decode(),
+        subject=excerpt.header(b"subject").decode(),
+        user=mail.summary.user,
+        verdict=served.verdict,
+        reason=served.reason,
+        score=served.score,
+        score_now=fold.model.score([excerpt]).served[0].score,
+        preference=wish[1] if wish else None,
+        clues=fold.model.explain(excerpt),
+        label=None if label is None else LABEL_NAMES[label],
+        labels=[msgspec.structs.replace(note, time=date_of(note.time)) for note in history],
+        stands_in_for=fold.ledger.settings.own_learner,
+    )

@@ -1,1 +1,0 @@
-"""The stored formats of the journal and its snapshots, and their upgrades."""

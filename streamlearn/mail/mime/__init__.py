@@ -1,0 +1,1 @@
+"""From the bytes of a mail to its headers and its decoded parts."""

@@ -1,0 +1,1 @@
+"""From decoded text to the words that a reader takes in, and its links."""
