@@ -144,6 +144,13 @@ def test_under_a_changed_rule_engines_end_alike_whatever_they_start_from(stored,
     assert engines[0].ledger.epoch == stored.expected["report"]["epoch"] + 1
 
 
+@pytest.mark.parametrize("stored", ["format 1", "format 2"], indirect=True)
+def test_old_mail_takes_the_same_share_of_the_cap_whatever_an_engine_starts_from(stored):
+    engines = [stored.start(source) for source in ("folder", "snapshot", "journal")]
+    [size] = {engine.report().store_bytes for engine in engines}
+    assert stored.sample == FORMAT_1 or size == stored.expected["report"]["store_bytes"]
+
+
 def test_an_upgrade_that_is_killed_halfway_can_be_run_again(stored, tmp_path):
     with (
         mock.patch.object(upgrade, "_describe_blocks", side_effect=KeyboardInterrupt),

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from streamlearn.engine.store.copy_owners import CopyOwners
 from streamlearn.engine.store.database import read_state, write_state
 from streamlearn.engine.store.mail_index import MailIndex
-from streamlearn.engine.store.schema import OVERHEAD_PER_MAIL
+from streamlearn.engine.store.schema import share_of_cap
 from streamlearn.journal.entries import (
     BY_ID,
     ERASED,
@@ -86,7 +86,7 @@ class MailStore:
         generation = block.generation_after(self._newest(block.source))
         row = (block_id, time, block.source, mails[-1].number, data, generation)
         self._db.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?)", row)
-        size = len(data) + OVERHEAD_PER_MAIL * len(mails)
+        size = share_of_cap(block, data)
         summary = (block_id, time, len(mails), size, _users_of(mails))
         self._db.execute("INSERT INTO block_summaries VALUES (?, ?, ?, ?, ?)", summary)
         self._index.add(block_id, mails, self.count)

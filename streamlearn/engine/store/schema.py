@@ -1,5 +1,8 @@
 """What formats 2 and 3 have added to the state database. A new file and an upgrade share it."""
 
+from streamlearn.filter.receipt import Served
+from streamlearn.journal.entries import Block, BlockMail
+
 _LIVE_ROWS = "ON segment = number WHERE block >= (SELECT min(id) FROM blocks)"
 
 ADDED_IN_FORMAT_2 = (
@@ -35,3 +38,16 @@ ADDED_IN_FORMAT_3 = (
 
 # The index's rows, a label and the pages' slack, so that the cap is one on the file's size.
 OVERHEAD_PER_MAIL = 160
+# The fields that are new since format 2. Each takes a byte when an old mail is encoded again.
+_NEW_IN_MAIL = len(BlockMail.__struct_fields__[7:])
+_NEW_IN_SERVED = len(Served.__struct_fields__[8:])
+
+
+def share_of_cap(block: Block, encoded: bytes) -> int:
+    """How many bytes a block counts for.
+
+    That must not change with the release. Otherwise an engine that kept its folder through an
+    upgrade, and one that restored a snapshot, would let go of different mail.
+    """
+    new_fields = _NEW_IN_MAIL + _NEW_IN_SERVED * (block.mails[0].served is not None)
+    return len(encoded) + (OVERHEAD_PER_MAIL - new_fields) * len(block.mails)

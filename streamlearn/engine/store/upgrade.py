@@ -4,7 +4,7 @@ import sqlite3
 
 import msgspec
 
-from streamlearn.engine.store.schema import ADDED_IN_FORMAT_2, ADDED_IN_FORMAT_3, OVERHEAD_PER_MAIL
+from streamlearn.engine.store.schema import ADDED_IN_FORMAT_2, ADDED_IN_FORMAT_3, share_of_cap
 from streamlearn.journal.entries import Block
 from streamlearn.journal.release import FORMAT
 
@@ -45,7 +45,7 @@ def _describe_blocks(db: sqlite3.Connection) -> None:
     later = []
     for block_id, time, data in db.execute("SELECT id, time, data FROM blocks ORDER BY id"):
         block = decode(data)
-        size = len(data) + OVERHEAD_PER_MAIL * len(block.mails)
+        size = share_of_cap(block, msgspec.msgpack.encode(block))
         summary = (block_id, time, len(block.mails), size)
         db.execute("INSERT INTO block_summaries VALUES (?, ?, ?, ?, NULL)", summary)
         generation = block.generation_after(newest.get(block.source))
@@ -53,3 +53,5 @@ def _describe_blocks(db: sqlite3.Connection) -> None:
         if generation:
             later.append((generation, block_id))
     db.executemany("UPDATE blocks SET generation = ? WHERE id = ?", later)
+    totals = db.execute("SELECT total(mails), total(size) FROM block_summaries").fetchone()
+    db.execute("REPLACE INTO state VALUES ('mail_totals', ?)", (b"[%d, %d]" % totals,))
