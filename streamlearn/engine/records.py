@@ -38,6 +38,7 @@ class Email(NamedTuple):
     is_gtube: bool = False  # whether it holds the standard test string, and so is spam
     # Whether our first pass removed forged Authentication-Results; None where there is no such pass
     cleaned: bool | None = None
+    recipients: tuple[str, ...] = ()  # of the envelope, where they are known
 
     def id_given(self, key: str | None) -> str:
         """The mail's id, once its record's key is known."""

@@ -10,6 +10,7 @@ from streamlearn.engine.records import Email, mail_feedback, raw_email
 from streamlearn.engine.verdicts import Verdict
 from streamlearn.filter import Served
 from streamlearn.filter.explain import Clue
+from streamlearn.filter.users.state import REASONS
 from streamlearn.monitoring.health import Health
 from streamlearn.servers.buffers import MAX_BUFFERED, Budget
 from streamlearn.servers.marks import REQUIRED_POINTS
@@ -45,7 +46,9 @@ def points_of(served: Served, spam_threshold: float) -> float:
     """
     if served.reason == "GTUBE":
         return GTUBE_POINTS
-    if served.reason and served.verdict != "unsure":  # only a rule gives those a reason
+    if served.verdict == "spam" and served.reason in REASONS.values():
+        return REQUIRED_POINTS  # a preference files mail, and nothing rejects at so few points
+    if served.is_overruled:
         return RULE_POINTS if served.verdict == "spam" else -RULE_POINTS
     points = round(REQUIRED_POINTS + _log_odds(served.score) - _log_odds(spam_threshold), 1)
     if served.verdict == "spam":

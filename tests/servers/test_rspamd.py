@@ -56,7 +56,7 @@ def behind(start):
             message = postfix.receive(headers + dns.signed(raw), through)
             [scan] = wait_until(lambda: scans()[before:], "Rspamd's log")
             fate = "rejected" if message is None else "junk" if message["X-Spam"] else "inbox"
-            return re.findall(r"STREAMLEARN_(\w+)", scan), fate
+            return re.findall(r"\bSTREAMLEARN_(\w+)\(", scan), fate
 
         return outcome
 
@@ -72,6 +72,9 @@ def test_each_verdict_has_one_symbol_and_junks_even_signed_mail(behind, listen, 
         symbols = [symbol] if symbol else []
         assert outcome(mail("Lunch")) == (symbols, clean), decision
         assert outcome(mail("suspect")) == (symbols, suspect), decision
+        if reason in JUNKS:  # it neither brings a mail to 15 points nor saves one that has them
+            assert outcome(mail("suspect, dire")) == (symbols, "junk")
+            assert outcome(mail("suspect, dire, vile")) == (symbols, "rejected")
 
 
 def test_rules_decide_and_a_senders_own_verdict_counts_for_nothing(behind, stack, folder):

@@ -256,3 +256,5 @@ def test_points_reach_five_exactly_when_the_verdict_is_spam(threshold):
             points = points_of(Served(score, verdict, None, 0, 0, 0), threshold)
             assert (points >= 5) == (verdict == "spam")
             assert -30 <= points <= 30
+        junked = Served(score, "spam", "this user junks this list", 0, 0, 0)
+        assert points_of(junked, threshold) == 5  # the least that --reject-above takes

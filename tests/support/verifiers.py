@@ -145,6 +145,7 @@ modules {{
     path = "{root}/usr/share/rspamd/plugins/spf.lua";
     path = "{root}/usr/share/rspamd/plugins/dmarc.lua";
     path = "{root}/usr/share/rspamd/plugins/milter_headers.lua";
+    path = "{root}/usr/share/rspamd/plugins/force_actions.lua";
 }}
 .include "{root}/etc/rspamd/actions.conf"
 group "policies" {{ .include "{root}/etc/rspamd/scores.d/policies_group.conf" }}
@@ -152,10 +153,13 @@ dkim {{ }}
 spf {{ }}
 dmarc {{ }}
 milter_headers {{ .include "{deploy}/rspamd/milter_headers.conf" }}
+force_actions {{ .include "{deploy}/rspamd/force_actions.conf" }}
 regexp {{
     .include "{deploy}/rspamd/regexp.conf"
     # Stands for what Rspamd's other rules make of a mail.
     OTHER_RULES {{ re = 'Subject=/suspect/H'; score = 7.0; }}
+    MORE_RULES {{ re = 'Subject=/dire/H'; score = 6.0; }}
+    LAST_RULES {{ re = 'Subject=/vile/H'; score = 6.0; }}
 }}
 """
 
