@@ -79,6 +79,7 @@ class _Connection(Connection):
         if not self._has_ended:
             self.allow(TRANSFER_SECONDS)
         request.content.on_eof(self._note_whole_body)
+        self._end_broken_body()
 
     def finish(self, request: web.Request) -> None:
         if request is not self._request:  # the next has begun already
@@ -93,6 +94,12 @@ class _Connection(Connection):
         if self._request is not None:  # and not refused already
             self.allow(TRANSFER_SECONDS)
 
+    def _end_broken_body(self) -> None:
+        # aiohttp queues a broken chunk's error as the next request, and lets this one wait on.
+        request, queued = self._request, cast(web.RequestHandler, self.protocol)._messages
+        if queued and request is not None and not request.content.is_eof():
+            request.content.set_exception(web.RequestPayloadError("a chunk is broken"))
+
     def data_received(self, data: bytes) -> None:
         self._is_idle = False
         if self._request is not None:  # so those who dribble headers are the first to be replaced
@@ -101,6 +108,7 @@ class _Connection(Connection):
             self.drop()
         else:
             self.protocol.data_received(data)
+            self._end_broken_body()
 
     def eof_received(self) -> bool:
         # Some clients, such as netcat, close their side and then wait for the response.

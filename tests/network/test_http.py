@@ -122,6 +122,16 @@ def test_a_client_that_closes_its_side_gets_its_response(site):
         assert answer.result().endswith(b"<late>")
 
 
+@pytest.mark.parametrize("rest", [b"zz\r\n", b"1\r\ntoo long\r\n", b"0\r\nno trailer\r\n\r\n"])
+def test_a_broken_chunk_is_refused_at_once(site, rest):
+    start = b"POST /echo HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n"
+    with site.connect() as client:
+        client.sendall(start)
+        assert site.begun.wait(20)
+        client.sendall(rest)
+        assert read_to_end(client).startswith(b"HTTP/1.1 400")
+
+
 def test_an_offer_of_http_2_as_java_makes_it_costs_no_body(site):
     offer = b"Connection: Upgrade, HTTP2-Settings", b"Upgrade: h2c", b"HTTP2-Settings: AA"
     assert site.exchange(post(b"body", *offer)).endswith(b"<body>")
