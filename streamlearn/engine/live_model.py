@@ -7,6 +7,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from streamlearn.engine.join import Join, LabelChange
 from streamlearn.engine.ledger import Ledger
 from streamlearn.engine.store.labels import CurrentLabel
@@ -69,24 +71,28 @@ def own_models(
 ) -> Iterator[Models]:
     """Run each of the operator's own models in a process, with its file in the state folder."""
     with ExitStack() as stack:
-        yield Models(
-            own={
-                name: stack.enter_context(closing(ModelProcess(path, _file(folder, name), pulse)))
-                for name, path in import_paths.items()
-            }
-        )
+        own = {}
+        for name, path in import_paths.items():
+            promoted_from = _added_files(folder) if name == LEARNER else []
+            model = ModelProcess(path, _file(folder, name), pulse, promoted_from)
+            own[name] = stack.enter_context(closing(model))
+        yield Models(own=own)
 
 
 def remove_dropped_models(folder: Path, settings: Settings) -> None:
     """Delete the files of own models that the service no longer has, since they may hold mail."""
     added = {*settings.experts, *settings.shadows} - set(settings.named)
     kept = {_file(folder, name) for name in added | ({LEARNER} if settings.own_learner else set())}
-    for file in {_file(folder, LEARNER), *folder.glob(_file(folder, "*").name)} - kept:
+    for file in {_file(folder, LEARNER), *_added_files(folder)} - kept:
         file.unlink(missing_ok=True)
 
 
 def _file(folder: Path, name: str) -> Path:
     return folder / ("learner.pickle" if name == LEARNER else f"added-{name}.pickle")
+
+
+def _added_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob(_file(folder, "*").name))
 
 
 class Scores(NamedTuple):
@@ -142,10 +148,12 @@ class LiveModel:
     def catch_up_own_models(self) -> None:
         """Bring the operator's own models to where the fold is. Until then they give no answers."""
         ledger = self._ledger
+        as_learner, as_added = (
+            f"{ledger.name}/{chosen}/{ledger.rollbacks}" for chosen in (ledger.learner_epoch, 0)
+        )
         for name, model in self._processes():
-            chosen = ledger.learner_epoch if name == LEARNER else 0
-            history = f"{ledger.name}/{chosen}/{ledger.rollbacks}"
-            model.follow(ledger, history, partial(self._stored_lessons, self.filter, name))
+            stored = partial(self._stored_lessons, self.filter, name)
+            model.follow(ledger, as_learner if name == LEARNER else as_added, as_added, stored)
 
     def save_own_models(self) -> None:
         """Write the files of the operator's own models."""
@@ -215,5 +223,8 @@ class LiveModel:
                 yield excerpt, taught, None, answer_of(name, self._served(stored.current))
 
     def _served(self, label: CurrentLabel) -> Served | None:
-        """What was served for a label's mail, unless that was before the present learner's time."""
-        return label.served if label.epoch >= self._ledger.learner_epoch else None
+        """What was served for a label's mail, without the answer of any earlier learner."""
+        if not (served := label.served) or label.epoch >= self._ledger.learner_epoch:
+            return served
+        answers = {name: one for name, one in (served.answers or {}).items() if name != LEARNER}
+        return replace(served, answers=answers)

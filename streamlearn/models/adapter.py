@@ -5,6 +5,7 @@ import math
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -39,9 +40,9 @@ class AddedModel(Protocol):
 class Adapter(Scorer):
     """A River classifier, a pipeline or an `AddedModel` as a `Scorer`. It is trained in place.
 
-    A mail on which it cannot predict is skipped, and so is that mail's label. Any other error sets
-    it aside, since it may have learned half a lesson. Only the kind of error is kept, since a
-    message may quote the mail.
+    A mail on which it cannot predict is skipped, and so is that mail's label if it fails on that
+    too. Any other error sets it aside, since it may have learned half a lesson. Only the kind of
+    error is kept, since a message may quote the mail.
     """
 
     voters = ("vote",)
@@ -95,6 +96,10 @@ class Adapter(Scorer):
         except Exception as error:
             if self._score(excerpt) is not NO_ANSWER:
                 self.failure = f"{type(error).__name__} while learning"
+            elif y is not None:  # it may need lessons before it can predict
+                with suppress(Exception):
+                    self.model.learn_one(x, y)
+                    self.experience.update(y, previous)
 
     def predict(self, excerpts: Sequence[Excerpt]) -> list[float]:
         """`chances`, by its name in an `AddedModel`."""

@@ -71,14 +71,20 @@ class ModelProcess(Absent):
     """The model at an import path, in a process of its own, kept between runs in `file`.
 
     It is as good as absent until it follows a fold, and again once it has failed or stalled.
-    `pulse` is called often while it catches up.
+    `pulse` is called often while it catches up. The same model may have had another role, in which
+    one of `other_files` kept it.
     """
 
     def __init__(
-        self, import_path: str, file: Path, pulse: Callable[[], None] = lambda: None
+        self,
+        import_path: str,
+        file: Path,
+        pulse: Callable[[], None] = lambda: None,
+        other_files: Sequence[Path] = (),
     ) -> None:
         super().__init__(import_path)
         self.failure, self._file, self._pulse = None, file, pulse
+        self._other_files = other_files
         self._lock = Lock()  # its file is written while other threads score
         self._fold: Position | None = None
         self._history = ""
@@ -99,17 +105,28 @@ class ModelProcess(Absent):
         self._pool.terminate()
 
     def follow(
-        self, fold: Position, history: str, stored: Callable[[int], Iterable[Lesson]]
+        self,
+        fold: Position,
+        history: str,
+        other_history: str,
+        stored: Callable[[int], Iterable[Lesson]],
     ) -> None:
-        """Catch up with a fold, from the file or else from the stored labels alone.
+        """Catch up with a fold, from a file or else from the stored labels alone.
 
-        The file will do if it has the same `history`. `stored` gives the lessons from an offset on.
+        Its own file will do if it has the same `history`, and another if it has `other_history`.
+        `stored` gives the lessons from an offset on.
         """
         if self.failure or (fold is self._fold and history == self._history):
             return
         with self._lock:
             self._fold, self._history, self._lessons = None, history, []
         found = self._call("restore", self._file, history, seconds=LOAD_SECONDS)
+        for file in self._other_files if isinstance(found, str) else ():
+            offset = self._call("restore", file, other_history, seconds=LOAD_SECONDS)
+            if isinstance(offset, int):
+                found = offset
+                self._call("save", self._file, history, offset, seconds=LOAD_SECONDS)
+                break
         self._reached, count = found if isinstance(found, int) else 0, 0
         for lesson in stored(self._reached):
             count += 1

@@ -193,6 +193,43 @@ def test_an_own_shadow_skips_a_record_that_it_fails_on_and_goes_on_after_a_resta
         assert (tmp_path / "a" / "added-mine.pickle").exists() == bool(kept)
 
 
+def test_an_own_shadow_that_is_promoted_keeps_what_it_learned_from_mail_that_is_gone(
+    workers, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.py").write_text(OWN)
+    with own_models({"mine": "own:model"}, tmp_path / "a") as models:
+        engine, crash = workers.start(models=models, label_window=5)
+        engine.start(SettingsChange(roles={"mine": "shadow"}))
+        workers.play(engine, MAILS[:30])
+        workers.now += 10
+        workers.play(engine, MAILS[30:40])
+        engine.checkpoint()
+        workers.play(engine, MAILS[40:45])
+        assert engine.report().stored_emails == 15
+        expected = engine.report().voters["mine"].figures
+        crash()
+    with own_models({"learner": "own:model"}, tmp_path / "a") as models:
+        for _ in "promoted", "and restarted":
+            engine, crash = workers.start(models=models, learner="own:model")
+            assert (engine.report().learner, expected.labels) == (expected, 45)
+            remove_dropped_models(tmp_path / "a", Settings(learner="own:model"))
+            crash()
+
+
+def test_a_shadow_is_charged_what_it_served_though_the_learner_has_changed_since(workers):
+    engine, _ = workers.start()
+    engine.start(SettingsChange(roles={"winnow": "shadow"}, named=["winnow"]))
+    verdicts = engine.score([read_email(one.mail) for one in MAILS[:40]])
+    engine.sync()
+    engine.start(SettingsChange({"learner": "perceptron"}))
+    for flip in True, False:
+        for one, verdict in zip(MAILS[:40], verdicts, strict=True):
+            engine.label([Feedback(one.label != flip, delivery=verdict.delivery)])
+        winnow = engine.report().voters["winnow"]
+        assert winnow.figures.mistakes == winnow.mistakes > 0
+
+
 def test_an_own_learner_survives_restarts_and_the_built_in_filter_covers_for_it(
     workers, tmp_path, monkeypatch, caplog
 ):

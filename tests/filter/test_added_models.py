@@ -119,6 +119,24 @@ def test_a_retraction_takes_back_all_that_a_label_did_to_a_say():
     assert model.scoreboard.standings.trust == before
 
 
+def test_a_model_that_cannot_predict_until_it_has_learned_both_labels_gets_to_learn_them():
+    class Nearest:
+        def __init__(self):
+            self.last = {}
+
+        def predict(self, excerpts):
+            return [float(one[1] == self.last[True] != self.last[False]) for one in excerpts]
+
+        def teach(self, excerpt, y):
+            self.last[y] = excerpt[1]
+
+    model = SpamFilter(scorer=Mediocre, shadows={"nearest": Nearest()})
+    for mail in MAILS[:30]:
+        model.learn_one(mail, is_spam(mail))
+    assert (model.set_aside, model.added_figures["nearest"].labels) == ({}, 30)
+    assert [model.serve(mail).served.votes >> 1 for mail in MAILS[30:33]] == [1, 0, 0]
+
+
 def test_a_model_that_fails_on_some_mail_skips_it_and_is_charged_only_for_its_votes():
     def picky(mail):
         return is_spam(mail) if mail not in MAILS[:30] else 1 / 0
@@ -137,7 +155,7 @@ def test_a_model_that_fails_on_some_mail_skips_it_and_is_charged_only_for_its_vo
     assert model.aggregator.weights.tolist() == pytest.approx([0.5, 0.5])
 
     model.serve_and_learn(MAILS[30:90], list(map(is_spam, MAILS[30:90])))
-    assert (model.set_aside, model.added_figures["picky"].labels) == ({}, 60)
+    assert (model.set_aside, model.added_figures["picky"].labels) == ({}, 90)
     assert (standings.tally.wrong_votes.keys(), standings.tally.rivals.keys()) == (
         {"own"},
         {"picky"},
