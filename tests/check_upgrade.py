@@ -181,7 +181,7 @@ def test_an_embedded_state_folder_opens_whole_with_its_own_models(tmp_path, endi
             send("score", example.mail)
             if number < 150:
                 label(example)
-        before = server.wait_for(lambda m: m["labels_total:joined"] == 150, "the labels")
+        before = server.counted(200, 150)
         score = send("explain", EXAMPLES[-1].mail)["score"]
         getattr(server, ending)()
     site.environment["PYTHONPATH"] = f"{ROOT}:{tmp_path}"

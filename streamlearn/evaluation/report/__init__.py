@@ -20,7 +20,8 @@ _WEIGHTS = "Each expert's share of the weighted vote. It moves as labels arrive.
 _BOUNDS = """<h2>The learners and their guarantees</h2>
 <p>Each plot shows what a learner's guarantee is about, on the labels that it was given, and the
 most that this can be. A late label adds to the bound if the served prediction had gone stale by
-then. The bound ends if the labels break the learner's assumptions.</p>
+then. The bound ends if the labels break the learner's assumptions. The bounds of winnow and
+perceptron are worked out in hindsight, so they rise with the mistakes.</p>
 <section>
 {}</section>"""
 _THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)

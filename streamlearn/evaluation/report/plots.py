@@ -70,7 +70,7 @@ def _svg(
         if finish:
             finish(axes)
         if entries := len(axes.get_legend_handles_labels()[1]):
-            columns = 4 if entries == 4 else 3
+            columns = 2 if entries == 4 else 3
             figure.legend(loc="outside lower center", ncols=columns)
         text = StringIO()
         no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
