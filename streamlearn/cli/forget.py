@@ -33,8 +33,8 @@ def _what_remains(settings: "Settings", on_kafka: bool) -> Iterator[str]:
         "`train` or a label, with no user's name. Nothing ties it to them, so it is not counted."
     )
     yield "  For good, that hash, and what the shared model has learned, which is hashed too."
-    if learner := settings.own_learner:
-        yield f"  Until a rollback rebuilds {learner}, what it has kept, which may be plain text."
+    for model in filter(None, (settings.own_learner, *settings.own_added)):
+        yield f"  Until a rollback rebuilds {model}, what it has kept, which may be plain text."
     inputs = ", and the input topics" if on_kafka else ""
     yield f"  Until you delete them, your backups and exported models{inputs}."
 

@@ -81,8 +81,8 @@ def own_models(
 
 def remove_dropped_models(folder: Path, settings: Settings) -> None:
     """Delete the files of own models that the service no longer has, since they may hold mail."""
-    added = {*settings.experts, *settings.shadows} - set(settings.named)
-    kept = {_file(folder, name) for name in added | ({LEARNER} if settings.own_learner else set())}
+    names = settings.own_added + [LEARNER] * bool(settings.own_learner)
+    kept = {_file(folder, name) for name in names}
     for file in {_file(folder, LEARNER), *_added_files(folder)} - kept:
         file.unlink(missing_ok=True)
 

@@ -46,6 +46,11 @@ class Settings(msgspec.Struct, frozen=True):
         """The learner's import path, if it is the operator's own. No model file holds that one."""
         return self.learner if ":" in self.learner else None
 
+    @property
+    def own_added(self) -> list[str]:
+        """The names of the experts and shadows that are the operator's own."""
+        return [name for name in self.experts + self.shadows if name not in self.named]
+
     def trusted_authserv(self, cleaned: bool | None) -> str | None:
         """The server whose Authentication-Results count, in a mail with this `Email.cleaned`."""
         return self.authserv_id if (self.authserv_cleaned if cleaned is None else cleaned) else None

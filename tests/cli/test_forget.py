@@ -16,6 +16,14 @@ def test_it_names_a_learner_that_may_have_kept_plain_text(tmp_path, command, lea
     assert (f"rebuilds {learner}" in said) == named
 
 
+def test_it_names_the_shadows_and_experts_of_the_operator_s_own_too(tmp_path, command):
+    roles = {"words": "shadow", "links": "expert", "winnow": "shadow"}
+    with embedded_engine(tmp_path, SettingsChange(roles=roles, named=["winnow"])):
+        pass
+    said = command("forget", "sales", "--yes", "--state-dir", tmp_path).out
+    assert [name for name in roles if f"rebuilds {name}," in said] == ["words", "links"]
+
+
 def test_it_finds_the_mail_that_a_user_s_mailbox_taught(tmp_path, command):
     for user, names in ("sales", ["cur/1", ".Junk/cur/2", ".Archive/cur/3"]), ("desk", ["cur/4"]):
         for name in names:
