@@ -62,6 +62,8 @@ class Regret(msgspec.Struct, frozen=True):
             return "to the best comparator: none would have cost less"
         if self.advice == AUDIT:
             return f"to {self.comparator}; too little mail is labelled to act on it"
+        if not self.options:  # in a report of format 2, which does not say how much ham either
+            return f"to {self.comparator}"
         lost, served = f"{self.ham_lost:,.0f}", f"{self.ham_lost_as_served:,.0f}"
         ham = f"{lost} ham too" if lost == served else f"{lost} ham, not {served}"
         return f"to {self.comparator}, which would have lost {ham}; {self.advice}: {self.options}"

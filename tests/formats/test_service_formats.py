@@ -19,6 +19,7 @@ from streamlearn.engine.records import Feedback
 from streamlearn.engine.report import last_report
 from streamlearn.engine.store import upgrade
 from streamlearn.filter import BuiltinScorer
+from streamlearn.filter.regret import Regret
 from streamlearn.filter.scoreboard import Tally
 from streamlearn.journal import codec, entries, release
 from streamlearn.journal.sqlite_journal import SqliteJournal
@@ -216,6 +217,11 @@ def test_a_sample_has_every_kind_of_entry_and_a_report_that_status_reads(stored)
     later = {entries.Origin, entries.Outcome, entries.RuleChange, entries.Review, entries.Forget}
     assert missing == (later if stored.sample == FORMAT_1 else set())
     assert last_report(stored.journal).rollbacks == 1
+
+
+def test_the_regret_in_a_report_of_format_2_is_given_without_what_it_does_not_say():
+    said = b'{"regret": 355, "comparator": "deliver everything", "advice": "stop filtering"}'
+    assert msgspec.json.decode(said, type=Regret).in_words() == "to deliver everything"
 
 
 @pytest.mark.parametrize(
