@@ -18,7 +18,7 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.filter import SpamFilter
 from streamlearn.journal.base import Journal
 from streamlearn.journal.entries import Configure
-from streamlearn.journal.log import JOURNAL_FILE
+from streamlearn.journal.log import JOURNAL_FILE, JournalDamaged, JournalUnavailable
 from streamlearn.journal.release import require_upgraded
 from streamlearn.journal.settings import Role, SettingsChange
 from streamlearn.journal.sqlite_file import format_of, only_writer, read_only
@@ -102,7 +102,13 @@ def copy_journal(journal: SqliteJournal, folder: Path) -> None:
             raise StreamlearnError(f"{folder} holds a backup that this one does not include")
         remove_unfinished(folder)
         with replacing(file, private=True) as fresh:
-            journal.copy_to(Path(fresh.name))
+            try:
+                journal.copy_to(Path(fresh.name))
+            except JournalDamaged:
+                raise
+            except JournalUnavailable as error:  # mostly the fault of the backup's own disk
+                problem = f"the journal could not be copied to {folder}: {error.__cause__}"
+                raise StreamlearnError(problem) from error
 
 
 def _includes(journal: SqliteJournal, backup: Path) -> bool:

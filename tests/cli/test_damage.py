@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from resource import RLIMIT_FSIZE, getrlimit, setrlimit
 
 import pytest
 
@@ -17,6 +18,7 @@ from streamlearn.engine.records import mail_feedback
 from streamlearn.journal import sqlite_file
 from streamlearn.journal.log import JournalDamaged, JournalUnavailable, read_range
 from streamlearn.journal.sqlite_journal import SqliteJournal
+from tests.support.service import COMMAND
 from tests.support.traffic import generated
 
 STATE, JOURNAL = Path("state"), Path("state/journal.sqlite")
@@ -70,6 +72,19 @@ def test_a_damaged_journal_replaces_no_backup_and_its_remedy_keeps_the_model(com
     assert command("export", "model", "--state-dir", STATE).code == 0
     assert command("import", "model", "--state-dir", "restored").code == 0
     assert digest_in("restored") == latest != digest
+
+
+def test_a_backup_that_finds_no_room_names_its_folder_and_keeps_the_last(command, digest):
+    assert command("backup", "nightly", "--state-dir", STATE).code == 0
+    good, limits = Path("nightly/journal.sqlite").read_bytes(), getrlimit(RLIMIT_FSIZE)
+    full = subprocess.run(
+        [COMMAND, "backup", "nightly", "--state-dir", STATE],
+        preexec_fn=lambda: setrlimit(RLIMIT_FSIZE, (len(good) // 2, limits[1])),
+        capture_output=True,
+        text=True,
+    )
+    assert (full.returncode, "could not be copied to nightly" in full.stderr) == (3, True)
+    assert [file.read_bytes() for file in Path("nightly").iterdir()] == [good]
 
 
 def test_any_changed_bit_is_found_or_changes_no_record(digest):
