@@ -153,17 +153,17 @@ def test_a_write_and_its_checkpoint_keep_every_other_writer_out(tmp_path, monkey
 @pytest.mark.parametrize(
     ("arguments", "method", "number"),
     [
-        ("backup nightly", "sqlite_journal.SqliteJournal.copy_to", signal.SIGTERM),
-        ("backup nightly", "sqlite_journal.SqliteJournal.copy_to", signal.SIGHUP),
-        ("backup nightly", "sqlite_journal.SqliteJournal.copy_to", signal.SIGKILL),
-        ("export model", "follower.Follower.catch_up", signal.SIGKILL),
-        ("rollback --before 1s", "rollback.Rebuild._catch_up", signal.SIGKILL),
+        ("backup nightly", "journal.sqlite_journal.SqliteJournal.copy_to", signal.SIGTERM),
+        ("backup nightly", "journal.sqlite_journal.SqliteJournal.copy_to", signal.SIGHUP),
+        ("backup nightly", "journal.sqlite_journal.SqliteJournal.copy_to", signal.SIGKILL),
+        ("export model", "engine.follower.Follower.catch_up", signal.SIGKILL),
+        ("rollback --before 1s", "admin.rollback.Rebuild._catch_up", signal.SIGKILL),
     ],
 )
 def test_a_signal_leaves_no_copy_behind(command, digest, monkeypatch, arguments, method, number):
     Path("temporary").mkdir()
     monkeypatch.setenv("TMPDIR", str(Path("temporary").resolve()))
-    program = [sys.executable, "-c", SIGNALLED, f"streamlearn.engine.{method}", str(number.value)]
+    program = [sys.executable, "-c", SIGNALLED, f"streamlearn.{method}", str(number.value)]
     ended = subprocess.run([*program, *arguments.split(), "--state-dir", STATE], check=False)
     assert ended.returncode in (128 + number, -number)
     expected = []
