@@ -1,7 +1,7 @@
 """Questions that an operator asks of a journal, answered from a checkpoint or a private fold."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import msgspec
@@ -20,6 +20,8 @@ from streamlearn.journal.ids import clean_id, id_key, source_key, split_delivery
 from streamlearn.labels import LABEL_NAMES
 
 MAX_COPIES = 10
+
+Reading = Callable[[], AbstractContextManager[Fold]]  # holds a fold still, as `Engine.reading` does
 
 
 class Case(msgspec.Struct):
@@ -68,33 +70,50 @@ def current_fold(
 
 def cases_named(fold: Fold, name: str) -> list[Case]:
     """The latest served mails that have this delivery, id, Message-ID or queue id."""
-    mails, found = fold.join.mails, []
-    with suppress(ValueError):
-        source, number = split_delivery(name)
-        found = mails.named_by(source_key(source), number)
+    found = delivered_as(fold, name)
     if not found and (cleaned := clean_id(name)):
-        found = mails.search(id_key(cleaned), MAX_COPIES)
-    return [_case(fold, mail) for mail in found if mail.summary.served]
+        found = fold.join.mails.search(id_key(cleaned), MAX_COPIES)
+    return [case_of(lambda: nullcontext(fold), mail) for mail in found if mail.summary.served]
 
 
-def _case(fold: Fold, mail: StoredMail) -> Case:
-    served, excerpt, stored = mail.summary.served, mail.excerpt, fold.join.labels.get(mail)
+def delivered_as(fold: Fold, name: str) -> list[StoredMail]:
+    """The served mail with this delivery. Only a topic that was made anew can give it twice."""
+    try:
+        source, number = split_delivery(name)
+    except ValueError:
+        return []
+    found = fold.join.mails.named_by(source_key(source), number)
+    return [mail for mail in found if mail.summary.served]
+
+
+def case_of(reading: Reading, mail: StoredMail) -> Case:
+    """All that is known of a served mail."""
+    served, excerpt, user = mail.summary.served, mail.excerpt, mail.summary.user
     assert served
+    with reading() as fold:
+        stored, date_of = fold.join.labels.get(mail), fold.ledger.clock.date_of
+        wish = fold.model.users.wish(excerpt, user) if user else None
+        history = stored.current.history if stored else ()
+        notes = [msgspec.structs.replace(note, time=date_of(note.time)) for note in history]
+        time = date_of(mail.time) / 1000
     label = stored.current.value if stored else None
-    wish = fold.model.users.wish(excerpt, mail.summary.user) if mail.summary.user else None
-    date_of, history = fold.ledger.clock.date_of, stored.current.history if stored else ()
     return Case(
-        time=date_of(mail.time) / 1000,
+        time=time,
         sender=excerpt.header(b"from").decode(),
         subject=excerpt.header(b"subject").decode(),
-        user=mail.summary.user,
+        user=user,
         verdict=served.verdict,
         reason=served.reason,
         score=served.score,
-        score_now=fold.model.score([excerpt]).served[0].score,
+        score_now=fold.model.score([excerpt]).served[0].score,  # which needs no hold on the fold
         preference=wish[1] if wish else None,
         clues=fold.model.explain(excerpt),
         label=None if label is None else LABEL_NAMES[label],
-        labels=[msgspec.structs.replace(note, time=date_of(note.time)) for note in history],
+        labels=notes,
         stands_in_for=fold.ledger.settings.own_learner,
     )
+
+
+def author_of(note: LabelNote) -> str:
+    """Who gave a label."""
+    return note.user or ("automatic" if note.automatic else "the operator")

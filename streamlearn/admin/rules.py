@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamlearn.admin.checkpoints import saved_ledger
-from streamlearn.engine.report import last_report
+from streamlearn.engine.report import Report, last_report
 from streamlearn.engine.rules import MAX_RULES, clean_pattern, why_none_is_authenticated
 from streamlearn.errors import StreamlearnError
 from streamlearn.journal.base import Journal
@@ -15,25 +15,44 @@ from streamlearn.journal.settings import Settings
 
 def add_rules(journal: Journal, texts: Sequence[str], rule: Rule) -> list[str]:
     """Give these addresses and domains the rule, in place of any other. Gives them as stored."""
+    changes = rule_entries(last_report(journal), texts, rule)
+    journal.append(changes)
+    return [change.pattern for change in changes]
+
+
+def rule_entries(report: Report | None, texts: Sequence[str], rule: Rule) -> list[RuleChange]:
+    """The entries that set a rule, or an error that says why the service would refuse it."""
     patterns = [clean_pattern(text) for text in texts]
-    if (report := last_report(journal)) is None:
+    if report is None:
         raise StreamlearnError("the service has not run yet: start it first")
     require_upgraded(report.release)
     needs_proof = rule.action == "allow" and not rule.unauthenticated
     if needs_proof and (problem := why_none_is_authenticated(report.settings)):
         raise StreamlearnError(
-            f"this rule could never apply, since {problem}. To believe From alone, which anyone "
-            "can forge, say --unauthenticated"
+            f"this rule could never apply, since {problem}. Only `streamlearn allow "
+            "--unauthenticated` believes From alone, which anyone can forge"
         )
     if report.rules + len(patterns) > MAX_RULES:
         raise StreamlearnError(f"there can be at most {MAX_RULES:,} rules")
-    journal.append(RuleChange(pattern, rule) for pattern in patterns)
-    return patterns
+    return [RuleChange(pattern, rule) for pattern in patterns]
+
+
+def sender_rule_entries(report: Report, address: str, rule: Rule) -> list[RuleChange]:
+    """The same for a mail's From address, which its sender chose: *@example.com is no pattern."""
+    if not address:
+        raise StreamlearnError("this mail has no sender's address")
+    if clean_pattern(address) != address:
+        raise StreamlearnError(f"no rule can name just the address {address}")
+    return rule_entries(report, [address], rule)
 
 
 def allow_notice(journal: Journal) -> str | None:
     """Where the allow rules that need authentication do not apply, for the operator to read."""
-    settings = report.settings if (report := last_report(journal)) else Settings()
+    return allow_notice_under(report.settings if (report := last_report(journal)) else Settings())
+
+
+def allow_notice_under(settings: Settings) -> str | None:
+    """The same, for settings that are at hand."""
     if problem := why_none_is_authenticated(settings):
         return f"Only unauthenticated rules can apply, since {problem}."
     if not settings.authserv_cleaned:

@@ -24,6 +24,7 @@ COMMANDS: list[str] = [  # each as MODULE or MODULE.FUNCTION
     "replay",
     "label",
     "status",
+    "history",
     "why",
     "review",
     "rules.allow",

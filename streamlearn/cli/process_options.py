@@ -15,10 +15,12 @@ from streamlearn.cli.model_options import LEARNERS, MODEL_OPTIONS, own_learner
 from streamlearn.cli.options import option, option_group
 from streamlearn.cli.shared_options import SHARED_OPTIONS, given_settings
 from streamlearn.cli.threshold_options import THRESHOLD_OPTIONS
+from streamlearn.cli.web_options import WEB_OPTIONS, WebOptions
 
 if TYPE_CHECKING:
     from streamlearn.journal.settings import Role, SettingsChange
     from streamlearn.monitoring.process import Process
+    from streamlearn.network.addresses import Address
 
 
 class Launch(NamedTuple):
@@ -30,6 +32,7 @@ class Launch(NamedTuple):
     import_paths: Mapping[str, str]  # of its own models, by the names of their votes
     change: "SettingsChange"
     stop: Event
+    web: WebOptions
 
     @contextmanager
     def process(self) -> Iterator["Process"]:
@@ -52,10 +55,13 @@ class Launch(NamedTuple):
             health.url = f"http://{self.metrics_host}:{port}/metrics"
             folder = stack.enter_context(state_folder(self.state_dir))
             models = stack.enter_context(own_models(self.import_paths, folder.path, health.pulse))
+            process = Process(folder, models, health)
+            if page := self.web.start(stack, folder.path, health):
+                process = process._replace(on_start=page.attach)
             with health.compiling():
                 compile_kernels()
             gc.collect()  # the trial model, before the real one takes its memory
-            yield Process(folder, models, health)
+            yield process
 
 
 def _launch(
@@ -65,6 +71,9 @@ def _launch(
     experts: dict[str, str],
     shadows: dict[str, str],
     dropped: tuple[str, ...],
+    web: "Address | None",
+    web_token: str | None,
+    web_hosts: tuple[str, ...],
     **shared: Any,
 ) -> Launch:
     stop = Event()
@@ -85,7 +94,8 @@ def _launch(
     own = {name: source for name, source in sources.items() if source not in LEARNERS}
     change = SettingsChange(given_settings(**shared), roles, named=sorted(sources.keys() - own))
     own |= own_learner(shared["learner"])
-    return Launch(state_dir, metrics_host, metrics_port, own, change, stop)
+    page = WebOptions(web, web_token, web_hosts)
+    return Launch(state_dir, metrics_host, metrics_port, own, change, stop, page)
 
 
 process_options = option_group(
@@ -101,6 +111,7 @@ process_options = option_group(
     option(
         "--metrics-port", type=click.IntRange(0, 65535), default=9464, help="0 takes a free one."
     ),
+    *WEB_OPTIONS,
     *SHARED_OPTIONS,
     *THRESHOLD_OPTIONS,
     *MODEL_OPTIONS,

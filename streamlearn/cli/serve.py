@@ -9,6 +9,7 @@ import click
 from streamlearn.cli.kafka_options import kafka_options
 from streamlearn.cli.options import option
 from streamlearn.cli.process_options import Launch, process_options
+from streamlearn.cli.web_options import ADDRESS, address
 
 if TYPE_CHECKING:
     from streamlearn.kafka.cluster import Cluster
@@ -16,28 +17,19 @@ if TYPE_CHECKING:
 DEFAULT_LISTENERS = {"milter": "127.0.0.1:7830", "spamd": "127.0.0.1:7831"}
 
 
-def _address(text: str) -> Any:
-    from streamlearn.network.addresses import Address
-
-    return Address.parse(text)
-
-
 def _network(text: str) -> Any:
     return ip_network(text, strict=False)
 
 
-_ADDRESS: dict[str, Any] = {"type": _address, "metavar": "ADDRESS"}
-
-
 @click.command()
-@option("--milter", help="Answer Postfix or Sendmail here.", **_ADDRESS)
+@option("--milter", help="Answer Postfix or Sendmail here.", **ADDRESS)
 @option(
     "--first-pass",
     help="A second milter, to list before all others. It removes forged Authentication-Results.",
-    **_ADDRESS,
+    **ADDRESS,
 )
-@option("--spamd", help="Answer spamc and Exim here.", **_ADDRESS)
-@option("--http", help="Answer programs here, in JSON.", **_ADDRESS)
+@option("--spamd", help="Answer spamc and Exim here.", **ADDRESS)
+@option("--http", help="Answer programs here, in JSON.", **ADDRESS)
 @option(
     "--teach-from",
     type=_network,
@@ -73,9 +65,11 @@ def serve(cluster: "Cluster | None", launch: Launch, **listening: Any) -> None:
 
     return_large_blocks_when_freed()
     if not any(listening[name] for name in ("milter", "spamd", "http")):
-        listening |= {name: _address(text) for name, text in DEFAULT_LISTENERS.items()}
+        listening |= {name: address(text) for name, text in DEFAULT_LISTENERS.items()}
     if listening["first_pass"] and not listening["milter"]:
         raise click.UsageError("--first-pass serves only the milter, so it needs --milter")
+    if launch.web.token and launch.web.token == listening["http_token"]:
+        raise click.UsageError("the page's password must differ from the HTTP token")
     if listening["milter"] or not cluster:  # on Kafka, another server may have the milter
         launch.change.values["first_pass"] = bool(listening["first_pass"])
     with launch.process() as process:

@@ -31,15 +31,16 @@ def _labels(case: "Case") -> list[dict[str, Any]]:
 
 
 def _rows(case: "Case") -> Iterator[tuple[str, str]]:
+    from streamlearn.admin.inspection import author_of
+
     yield "Served", utc(case.time) + (f", for {case.user}" if case.user else "")
     yield "From", case.sender
     yield "Subject", case.subject
     because = f" ({case.reason})" if case.reason else ""
     yield "Verdict", f"{case.verdict}{because}, score {case.score:.6f}"
     yield "Label", case.label or "none"
-    for label in _labels(case):
-        author = label["user"] or ("automatic" if label["source"] == "auto" else "the operator")
-        yield "", f"{utc(label['time'])}  {label['label']} by {author}: {label['outcome']}"
+    for label, note in zip(_labels(case), case.labels, strict=True):
+        yield "", f"{utc(label['time'])}  {label['label']} by {author_of(note)}: {note.outcome}"
     whose = f"the built-in filter (not {case.stands_in_for}) gives " if case.stands_in_for else ""
     if case.preference:
         yield "Personal", f"{case.preference}, whatever the score"
@@ -55,8 +56,8 @@ def _rows(case: "Case") -> Iterator[tuple[str, str]]:
 def why(service: Service, name: str, as_json: bool) -> None:
     """Show what was served for a mail, the words that weigh on it, and who has labelled it.
 
-    ID is the id in its X-Streamlearn header or its verdict, its Message-ID, or its queue id. If
-    several mails have it, the latest ten are shown.
+    ID is the id in its X-Streamlearn header, its verdict or `history`, its Message-ID, or its queue
+    id. If several mails have it, the latest ten are shown.
     """
     import msgspec
 

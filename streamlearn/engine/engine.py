@@ -3,10 +3,11 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from threading import RLock
 
+from streamlearn.engine.fold import Fold, TakenLabel
 from streamlearn.engine.follower import Follower
 from streamlearn.engine.ledger import Ledger
 from streamlearn.engine.live_model import Models, Scores
@@ -51,6 +52,11 @@ class Engine:
         Called often during long work, such as a restore. It may raise to end that work.
     watch
         Shown each journal entry once it is folded.
+
+    Attributes
+    ----------
+    verdict_watchers, label_watchers
+        Functions to show what `score` serves, and the labels that the fold takes. None may block.
     """
 
     def __init__(
@@ -69,6 +75,8 @@ class Engine:
         self.snapshotter = Snapshotter(journal, folder.path, self._follower)
         self._outbox = Outbox(journal)
         self._folding = RLock()  # held for all that reads or writes the fold, except scoring
+        self.verdict_watchers: list[Callable[[Sequence[Email], list[Verdict]], None]] = []
+        self.label_watchers: list[Callable[[list[TakenLabel]], None]] = []
         self.reloads = 0  # times that its state differed from a snapshot, which replaced it
 
     @property
@@ -123,10 +131,13 @@ class Engine:
         """Give each mail its verdict from the model in memory. The receipts are written later."""
         scores, source = self.score_only(emails), self._outbox.source
         numbers = self._outbox.add(emails, scores)
-        return [
+        verdicts = [
             Verdict(email.id, f"{source}/{number}", served, scores.voters, scores.epoch)
             for email, number, served in zip(emails, numbers, scores.served, strict=True)
         ]
+        for watcher in self.verdict_watchers:
+            watcher(emails, verdicts)
+        return verdicts
 
     def score_only(self, emails: Sequence[Email]) -> Scores:
         """Score mail for a caller that writes the receipts itself, as Kafka's worker does."""
@@ -160,6 +171,29 @@ class Engine:
         folded = self._follower.fold.outcomes
         outcomes = [outcome for offset in offsets for outcome in folded.get(offset, ())]
         return outcomes if len(outcomes) == len(feedback) else ["accepted"] * len(feedback)
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        """Write an operator's entries to the journal, and wait a little for them to be folded."""
+        offset = self.journal.append(entries)
+        with suppress(Exception):  # as in `label`
+            self._await_fold(offset)
+
+    @contextmanager
+    def reading(self) -> Iterator[Fold]:
+        """Hold the fold still, only to read it. Be brief: a Kafka worker waits meanwhile.
+
+        It raises TimeoutError if the fold stays busy, as during a restore.
+        """
+        deadline = time.monotonic() + OUTCOME_SECONDS
+        while (left := deadline - time.monotonic()) > 0 and self._folding.acquire(timeout=left):
+            try:
+                if not self._follower.is_saving:
+                    yield self._follower.fold
+                    return
+            finally:
+                self._folding.release()
+            time.sleep(0.01)
+        raise TimeoutError("the fold is busy")
 
     def is_correction(self, feedback: Feedback) -> bool:
         """Whether a label that comes with its mail would change what that mail is for its user."""
@@ -284,3 +318,6 @@ class Engine:
         for entry in entries:
             self.snapshotter.watch(entry)
             self._watcher(entry)
+        if taken := self._follower.fold.taken:
+            for watcher in self.label_watchers:
+                watcher(taken)

@@ -5,6 +5,7 @@ import sqlite3
 import uuid
 from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -59,6 +60,14 @@ class _Carried(msgspec.Struct, array_like=True):
     heard: HeardRows = []
 
 
+class TakenLabel(NamedTuple):
+    """A label that the fold has taken, the mail that it found if any, and its outcome."""
+
+    label: Label
+    mail: StoredMail | None
+    outcome: str
+
+
 def swap_entries(
     reason: SwapReason,
     model: bytes,
@@ -87,6 +96,8 @@ class Fold:
     ----------
     outcomes
         By the offset of a recent record, the outcome of each of its labels.
+    taken
+        The labels that the latest record has brought, or has brought the mail for.
     announcements
         The outcomes that commands have asked for, until the leader writes them to the journal.
     """
@@ -105,6 +116,7 @@ class Fold:
         self._has_erased = False
         self.model.unsaved = saved is None
         self.outcomes: dict[int, list[str]] = {}
+        self.taken: list[TakenLabel] = []
         self.announcements: deque[Outcome] = deque(maxlen=MAX_ANNOUNCED)
         self._unheard: dict[int, LabelChange] = {}  # the votes of the next batch, by fingerprint
         self._earlier = EarlierModel(db, self.ledger, self.model, models.scorer)
@@ -119,6 +131,7 @@ class Fold:
         Without `silence`, the silent lessons that fall due with it are left out.
         """
         ledger, earlier, outcomes = self.ledger, self.ledger.time, []
+        self.taken = []
         ledger.advance(offset, stamp)
         self._silence.advance(earlier)
         self._earlier.freeze_if_due()
@@ -209,6 +222,7 @@ class Fold:
             if change:
                 self._charge(change)
                 self._unheard[mail.summary.fingerprint] = change
+        self.taken.append(TakenLabel(label, None if isinstance(mail, str) else mail, outcome))
         if label.request:
             self.announcements.append(Outcome(label.request, outcome))
         return outcome

@@ -40,6 +40,11 @@ class Follower:
         self.lag = 0  # about how many offsets were unread after the last step
         self._open_fold()
 
+    @property
+    def is_saving(self) -> bool:
+        """Whether a checkpoint is using the database in the background."""
+        return self._saving is not None and not self._saving.done()
+
     def catch_up(self) -> None:
         """Fold all that can be read, from a snapshot where that is needed or quicker."""
         with suppress(sqlite3.OperationalError):
@@ -82,7 +87,7 @@ class Follower:
 
     def step(self, wait: float) -> bool:
         """Fold one page of records, waiting up to `wait` seconds for it. Says if there were any."""
-        if self._saving and not self._saving.done():
+        if self.is_saving:
             return False
         self.finish_saving()
         page = self._journal.log.fetch(self.fold.ledger.offset, wait)

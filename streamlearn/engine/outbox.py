@@ -1,5 +1,6 @@
 """Holds the receipts of served mail until the journal has them, so that no verdict has to wait."""
 
+import secrets
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -33,7 +34,7 @@ class Outbox:
 
     def __init__(self, journal: Journal) -> None:
         self._journal, self._writer = journal, uuid.uuid4().hex
-        self.source = f"local/{self._writer}"
+        self.source = f"local/{secrets.token_hex(8)}"  # which spells its own key
         self._numbers, self._training_numbers, self._sequences = count(), count(), count()
         self._unsent: list[tuple[int, PendingMail]] = []  # each with its epoch
         self._dropped = 0

@@ -14,6 +14,7 @@ IdSource = Literal["auto", "json", "key", "message-id", "hash"]
 
 MAX_ID_BYTES = 256
 _DELIVERY = re.compile(r"([\w.-]+/\w{1,32})/(\d{1,18})", re.ASCII)
+_SPELLED_KEY = re.compile(r"local/([0-9a-f]{16})")
 
 
 def hash_id(data: bytes) -> str:
@@ -38,7 +39,21 @@ def id_key(name: str) -> int:
 
 def source_key(source: str) -> int:
     """The signed 64 bits under which a source is stored. The brackets keep it apart from ids."""
+    if spelled := _SPELLED_KEY.fullmatch(source):
+        return int(spelled[1], 16) - 2**63
     return xxh3_64_intdigest(f"<{source}>".encode()) - 2**63
+
+
+def delivery_name(key: int, number: int) -> str:
+    """A name for a stored delivery, of whose source only the key is kept.
+
+    It is the verdict's own if `serve` gave that. For any other it works as well as the verdict's.
+
+    >>> source, number = split_delivery(delivery_name(source_key("emails/0"), 17))
+    >>> source_key(source) == source_key("emails/0"), number
+    (True, 17)
+    """
+    return f"local/{key + 2**63:016x}/{number}"
 
 
 def split_delivery(delivery: str) -> tuple[str, int]:

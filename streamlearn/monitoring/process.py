@@ -1,6 +1,7 @@
 """What the loops of `run` and `serve` are given, and how each starts its engine."""
 
 import logging
+from collections.abc import Callable
 from typing import NamedTuple
 
 from streamlearn.engine.engine import Engine
@@ -19,6 +20,7 @@ class Process(NamedTuple):
     folder: StateFolder
     models: Models
     health: Health
+    on_start: Callable[[Engine], None] = lambda engine: None  # once it has caught up
 
 
 def start_engine(engine: Engine, change: SettingsChange, process: Process) -> None:
@@ -32,4 +34,5 @@ def start_engine(engine: Engine, change: SettingsChange, process: Process) -> No
         path = learner.name
         log.warning("the built-in filter serves: give this worker --learner %s, or builtin", path)
     process.health.show(engine, engine.report())
+    process.on_start(engine)
     log.info("caught up with epoch %d; metrics are at %s", engine.ledger.epoch, process.health.url)

@@ -37,13 +37,13 @@ Record = TypeVar("Record")
 log = logging.getLogger(__name__)
 
 
-def stored_token(folder: Path) -> str:
-    """The token in the state folder, which is made on first use."""
-    file = folder / TOKEN_FILE
+def stored_token(folder: Path, name: str = TOKEN_FILE, needed_by: str = "HTTP") -> str:
+    """A token in the state folder, which is made on first use."""
+    file = folder / name
     if not file.exists() or not file.stat().st_size:
         with open(file, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as new:
             new.write(f"{secrets.token_urlsafe(32)}\n")
-    log.info("HTTP needs the token in %s", file)
+    log.info("%s needs the token in %s", needed_by, file)
     return file.read_text("utf-8-sig").strip()
 
 

@@ -17,6 +17,7 @@ from streamlearn.engine.engine import Engine
 from streamlearn.errors import StreamlearnError
 from streamlearn.journal.log import JOURNAL_FILE
 from streamlearn.journal.settings import SettingsChange
+from streamlearn.monitoring.activity import activity_log
 from streamlearn.monitoring.process import Process
 from streamlearn.network.addresses import Address, bind
 from streamlearn.network.http import serve_http
@@ -79,6 +80,7 @@ def run_server(
         else:
             journal = stack.enter_context(closing(journal_in(process.folder)))
             loop = EmbeddedLoop(journal, change, process, loop_stop)
+        stack.enter_context(activity_log(loop.engine, lambda: process.health.report is not None))
         # A folder's last model can serve at once. Until there is one, connections are
         # refused, so that mail passes unmarked and does not wait.
         has_model = loop.engine.ledger.epoch > 0

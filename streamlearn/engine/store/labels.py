@@ -94,6 +94,17 @@ class LabelStore:
         votes = _decode_votes(row[2]) if row[2] else Votes(taught, label.automatic)  # format 1
         return StoredLabel(label, Heard(votes, taught))
 
+    def of_names(self, names: Sequence[tuple[int, int]]) -> dict[tuple[int, int], CurrentLabel]:
+        """The labels of the mails with these keys and fingerprints, where they have one."""
+        if not names:
+            return {}
+        query = (
+            f"SELECT key, fingerprint, label FROM (VALUES {','.join(['(?, ?)'] * len(names))}) "
+            "CROSS JOIN labels ON key = column1 AND fingerprint = column2"
+        )
+        rows = self._db.execute(query, [half for name in names for half in name])
+        return {(key, mark): _decode_label(label) for key, mark, label in rows}
+
     def put(self, mail: StoredMail, label: CurrentLabel) -> None:
         """Store a label that has just got a note. The model has yet to hear of it."""
         note = label.history[-1]

@@ -22,7 +22,7 @@ from streamlearn.journal.entries import (
     MailMatch,
     pack_excerpts,
 )
-from streamlearn.journal.ids import training_key
+from streamlearn.journal.ids import delivery_name, training_key
 from streamlearn.journal.snapshot_format import offset_of
 from streamlearn.mail import Excerpt
 from streamlearn.usernames import user_key
@@ -50,6 +50,11 @@ class StoredMail(msgspec.Struct, frozen=True, gc=False):
         """Its key and fingerprint, which its copies share."""
         summary = self.block.mails[self.slot]
         return summary.key, summary.fingerprint
+
+    @property
+    def delivery(self) -> str:
+        """The name by which a label or a command finds just this copy."""
+        return delivery_name(self.block.source, self.summary.number)
 
     @property
     def excerpt(self) -> Excerpt:
@@ -116,6 +121,13 @@ class MailStore:
         """A block, if it is still stored."""
         stored = self._db.execute("SELECT 1 FROM blocks WHERE id = ?", (block_id,)).fetchone()
         return self._block(block_id)[1] if stored else None
+
+    def blocks_beside(self, block_id: int, newer: bool, limit: int) -> list[tuple[int, int, Block]]:
+        """The id, time and content of the blocks after an id, or before it, the nearest first."""
+        where = "id > ? ORDER BY id" if newer else "id < ? ORDER BY id DESC"
+        query = f"SELECT id, time, data FROM blocks WHERE {where} LIMIT ?"
+        rows = self._db.execute(query, (block_id, limit)).fetchall()
+        return [(found, time, _decode_block(data)) for found, time, data in rows]
 
     def overdue(self, window_start: int, cap: int, about: int) -> list[OldBlock]:
         """The oldest blocks that came before a time or do not fit, up to about so many mails."""
