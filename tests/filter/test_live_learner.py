@@ -14,6 +14,7 @@ from streamlearn.filter import ModelFileError, model_file
 from streamlearn.hypotheses import Rules, Thresholds
 from streamlearn.linear import Winnow
 from streamlearn.mail import fields
+from streamlearn.mail.features import feature_vector
 from streamlearn.models.named import NAMED
 from streamlearn.realizable import SOA
 
@@ -100,6 +101,20 @@ def test_a_mistake_driven_learner_blocks_what_it_predicts_unless_the_threshold_i
     model.mutate({"spam_threshold": 0.8})
     for served in model.serve_many(mail for mail, _ in stream[100:200]):
         assert (served.verdict == "spam") == (served.score > 0.8)
+
+
+def test_regret_judges_a_learner_s_own_experts_on_the_votes_that_they_cast(stream):
+    model, late = SpamFilter(learner="hedge"), []
+    hedge = model.ensemble.learner.model
+    for mail, y in stream[:60]:
+        receipt = model.serve(mail)
+        late.append((receipt, y, hedge.votes(feature_vector(receipt.mail.excerpt))))
+        if len(late) > 10:
+            model.learn(late[-11][0], not late[-11][1])
+    for receipt, y, _ in late:
+        model.learn(receipt, y)
+    best = min(sum(abs(votes - y) for _, y, votes in late))
+    assert model.learner_figures.regret == pytest.approx(model.learner_figures.mistakes - best)
 
 
 def test_the_built_in_filter_serves_where_the_learner_fails():
