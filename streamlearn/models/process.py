@@ -5,7 +5,10 @@ import math
 import multiprocessing
 import signal
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from copy import deepcopy
+from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Lock
 from typing import Any, Protocol
@@ -92,17 +95,26 @@ class ModelProcess(Absent):
         self._lessons: list[Lesson] = []
         self._figures = LearnerFigures(import_path)
         self._unsaved = self._warned = False
-        self._pool = multiprocessing.get_context("spawn").Pool(1)
+        # Not a `Pool`, which can never be ended once its process has been killed while idle.
+        context, self._caller = multiprocessing.get_context("spawn"), ThreadPoolExecutor(1)
+        self._pipe, other_end = context.Pipe()
+        self._process = context.Process(target=_answer, args=(other_end,), daemon=True)
+        with other_end:
+            self._process.start()
         try:
-            loading = self._pool.apply_async(_load, (import_path,))
-            self.randomized, self.mistake_driven = loading.get(LOAD_SECONDS)
-        except Exception as error:
+            loaded = self._exchange(import_path, LOAD_SECONDS)
+        except (EOFError, OSError) as error:
+            loaded = repr(error)
+        if isinstance(loaded, str):
             self.close()
-            raise StreamlearnError(f"cannot load {import_path}: {error!r}") from error
+            raise StreamlearnError(f"cannot load {import_path}: {loaded}")
+        self.randomized, self.mistake_driven = loaded
 
     def close(self) -> None:
         """End the process."""
-        self._pool.terminate()
+        self._process.kill()
+        self._process.join(CALL_SECONDS)
+        self._caller.shutdown(wait=False)
 
     def follow(
         self,
@@ -196,10 +208,12 @@ class ModelProcess(Absent):
         try:
             lessons, self._lessons = self._lessons, []
             deadline = CALL_SECONDS + SECONDS_PER_MAIL * (mails + len(lessons)) + seconds
-            answer = self._pool.apply_async(_work, (lessons, method, arguments))
-            result, self.experience, self.failure = answer.get(deadline)
+            answer = self._exchange((lessons, method, arguments), deadline)
+            result, self.experience, self.failure = answer
+        except (EOFError, ConnectionError):
+            self.failure = "loss of its process"
         except Exception as error:
-            self.failure = type(error).__name__  # only the kind, as a message may quote the mail
+            self.failure = type(error).__name__
         finally:
             self._lock.release()
         if not self.failure:
@@ -207,6 +221,13 @@ class ModelProcess(Absent):
         log.error("%s is set aside after a %s", self.name, self.failure)
         self.close()
         return None
+
+    def _exchange(self, request: object, seconds: float) -> Any:
+        def send_and_receive() -> Any:  # on a thread, since sending to a frozen process waits too
+            self._pipe.send(request)
+            return self._pipe.recv()
+
+        return self._caller.submit(send_and_receive).result(seconds)
 
 
 class _Host:
@@ -235,20 +256,30 @@ class _Host:
             return type(error).__name__
         return None
 
+    def work(
+        self, lessons: list[Lesson], method: str, arguments: tuple[Any, ...]
+    ) -> tuple[Any, Experience, str | None]:
+        """Teach the lessons, and then call a method of this host's or else of the model's."""
+        try:
+            for lesson in lessons:
+                self.model.learn_served(*lesson)
+            result = getattr(self if hasattr(self, method) else self.model, method)(*arguments)
+        except Exception as error:  # only the kind, as a message may quote the mail
+            return None, self.model.experience, type(error).__name__
+        return result, self.model.experience, self.model.failure
 
-_host: _Host  # set only in the model's own process
 
-
-def _load(import_path: str) -> tuple[bool, bool]:
-    global _host
+def _answer(worker: Connection) -> None:
+    """Load the model that the worker names, and answer its calls for as long as it is there."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the worker ends this process
-    _host = _Host(import_path)
-    compile_learners()  # here, and not against a call's deadline
-    return _host.model.randomized, _host.model.mistake_driven
-
-
-def _work(lessons: list[Lesson], method: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    for lesson in lessons:
-        _host.model.learn_served(*lesson)
-    result = getattr(_host if hasattr(_host, method) else _host.model, method)(*arguments)
-    return result, _host.model.experience, _host.model.failure
+    with suppress(EOFError, ConnectionError):
+        import_path = worker.recv()
+        try:
+            host = _Host(import_path)
+        except Exception as error:
+            worker.send(repr(error))
+            return
+        compile_learners()  # here, and not against a call's deadline
+        worker.send((host.model.randomized, host.model.mistake_driven))
+        while True:
+            worker.send(host.work(*worker.recv()))

@@ -2,9 +2,12 @@
 
 import json
 import logging
+import os
 import random
+import signal
 from contextlib import ExitStack, closing
 from copy import deepcopy
+from multiprocessing import active_children
 
 import pytest
 from river import linear_model
@@ -287,6 +290,27 @@ def test_an_own_learner_survives_restarts_and_the_built_in_filter_covers_for_it(
         engine.score([read_email(b"Subject: Stall\n\n")])
         assert (scores(engine), engine.report().learner.failure) == (builtin, "TimeoutError")
         assert "Confidential" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("number", "failure"),
+    [(signal.SIGKILL, "loss of its process"), (signal.SIGSTOP, "TimeoutError")],
+    ids=["killed", "frozen"],
+)
+def test_mail_goes_on_if_an_own_model_s_process_stops_while_it_is_idle(
+    workers, tmp_path, monkeypatch, number, failure
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.py").write_text(OWN)
+    others = set(active_children())
+    with own_models({"learner": "own:model"}, tmp_path / "a") as models:
+        engine, _ = workers.start(models=models, learner="own:model")
+        workers.play(engine, MAILS[:10])
+        assert engine.report().learner.labels == 10
+        [process] = set(active_children()) - others
+        os.kill(process.pid, number)
+        assert scores(engine) == scores_in_river(SpamFilter(), MAILS[:10])
+        assert (engine.report().learner.failure, process.is_alive()) == (failure, False)
 
 
 def test_a_checkpoint_is_read_only_if_it_is_private_and_its_module_unchanged(tmp_path, monkeypatch):
