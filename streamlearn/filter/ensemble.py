@@ -175,5 +175,6 @@ def _opinion(model: Scorer, answer: Scored, limits: Limits) -> Opinion | None:
 def _by_name(models: Added, but: Any) -> dict[str, Any]:
     """The models by name. A named learner has one role, so the live one is left out."""
     require(not isinstance(models, str), f"give a list of names, such as [{models!r}]")
-    pairs = models.items() if isinstance(models, Mapping) else ((one, one) for one in models or ())
-    return {name: model for name, model in pairs if not (isinstance(but, str) and model == but)}
+    found = models if isinstance(models, Mapping) else {one: one for one in models or ()}
+    require(all(isinstance(name, str) for name in found), "give a dict of models by their names")
+    return {name: one for name, one in found.items() if not (isinstance(but, str) and one == but)}

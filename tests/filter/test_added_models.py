@@ -137,6 +137,12 @@ def test_a_model_that_cannot_predict_until_it_has_learned_both_labels_gets_to_le
     assert [model.serve(mail).served.votes >> 1 for mail in MAILS[30:33]] == [1, 0, 0]
 
 
+@pytest.mark.parametrize("given", ["winnow", [Perceptron()], {1: Perceptron()}])
+def test_added_models_without_names_are_refused(given):
+    with pytest.raises(ValueError, match=r"give a .*names"):
+        SpamFilter(experts=given)
+
+
 def test_a_model_that_fails_on_some_mail_skips_it_and_is_charged_only_for_its_votes():
     def picky(mail):
         return is_spam(mail) if mail not in MAILS[:30] else 1 / 0
