@@ -94,6 +94,18 @@ services:
     healthcheck: *ready
     stop_grace_period: 45s
 
+  # One more worker, which also serves the operator's page.
+  web:
+    <<: *streamlearn
+    profiles: [web]
+    command: [run, --web, "0.0.0.0:7833"]
+    environment:
+      STREAMLEARN_BOOTSTRAP_SERVERS: kafka:19092
+    ports:
+      - 127.0.0.1:7833:7833
+    healthcheck: *ready
+    stop_grace_period: 45s
+
   # The filter learns from this generated mail: never run it beside real mail.
   traffic:
     <<: *streamlearn

@@ -3,29 +3,36 @@
 Usage: python -m benchmarks.web [MAILS [FOLDER]]. A FOLDER keeps the store for the next run.
 """
 
+import gc
 import http.client
+import os
 import random
-import re
 import statistics
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 
 from benchmarks.servers import cpu_seconds
+from streamlearn.admin.history import Query
 from streamlearn.engine.embedded import embedded_engine
 from streamlearn.engine.records import Feedback, read_email
 from streamlearn.evaluation.generator import generated_mail
 from streamlearn.journal.settings import SettingsChange
+from streamlearn.monitoring.activity import MAX_WAITING, BackgroundLog, verdict_line
+from streamlearn.monitoring.health import Health
+from streamlearn.web.access import Session
+from streamlearn.web.views import Views
 from tests.support.broker import wait_until
 from tests.support.web import TOKEN, Visitor, WebServer
 
 USERS = 2000
 LABELLED = 0.1
 ROUNDS = 7
+LONG_TEXT = " ".join(f"w{number}" for number in range(2000))  # each word is weighed in turn
 PAGES = {
     "Overview": ("", {}),
     "History": ("history", {}),
@@ -35,7 +42,7 @@ PAGES = {
         "history",
         {"sender": "mail3", "recipient": "user77@", "verdict": "spam", "label": "ham"},
     ),
-    "A mail": ("mail", None),
+    "A long mail": ("mail", None),
     "Review": ("review", {}),
     "Users": ("users", {}),
     "Rules": ("rules", {}),
@@ -105,18 +112,55 @@ def measure(server):
     seconds, times = verdicts_during(server, index)
     row("Indexing", f"{seconds:.0f} s, {cpu_seconds(server) - before:.0f} s of CPU", times)
     row("Nothing", "", verdicts_during(server, lambda: time.sleep(5))[1])
-    newest = {"id": re.search(r'mail\?id=([^"]+)', visitor.get("history").text)[1]}
+    newest = {"id": server.stored(body=LONG_TEXT)["delivery"]}
     for name, (page, query) in PAGES.items():
         query = newest if query is None else query
         took, times = verdicts_during(server, lambda p=page, q=query: load(p, q))
         row(name, f"{statistics.median(took):.0f} ms, {max(took):.0f} ms", times)
     for words in "the", "nowhere":
-        began = time.perf_counter()
+        began = sum(os.times()[2:4])
         server.command("history", words)
-        print(f"`streamlearn history {words}`: {time.perf_counter() - began:.1f} s")
+        print(f"`streamlearn history {words}`: {sum(os.times()[2:4]) - began:.1f} s of CPU")
+
+
+def in_process(folder):
+    """CPU times, which other work on the machine does not change."""
+    with embedded_engine(folder) as engine:
+        holds, reading, health = [], engine.reading, Health()
+
+        @contextmanager
+        def timed():
+            with reading() as fold:
+                began = time.thread_time()
+                yield fold
+                holds.append(time.thread_time() - began)
+
+        engine.reading = timed
+        health.show(engine, engine.report())
+        views = Views(engine, health, folder)
+        while views.index.step():
+            pass
+        [newest], _ = views.index.search(Query(), 1)
+        for name, (page, query) in PAGES.items():
+            began, view = time.thread_time(), getattr(views, page or "overview")
+            view(Session(), {"id": newest.delivery} if query is None else query)
+            print(f"{name}, the first time: {1000 * (time.thread_time() - began):.0f} ms of CPU")
+        print(f"A Kafka worker waits for the fold for at most {1000 * max(holds):.1f} ms of CPU")
+
+        [email] = emails = [read_email(b"Subject: Hello")]
+        [verdict] = engine.score(emails)
+    with Path(os.devnull).open("w") as nowhere:
+        log, began = BackgroundLog(nowhere.fileno()), time.process_time()
+        for _ in range(MAX_WAITING):
+            log.add(verdict_line(email, verdict))
+        log.close()
+    print(
+        f"A verdict's log line: {1e6 * (time.process_time() - began) / MAX_WAITING:.1f} µs of CPU"
+    )
 
 
 def main(mails="300000", folder=None):
+    gc.set_threshold(100_000)  # as the commands do
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(folder or scratch)
         if not (folder / "state").exists():
@@ -126,6 +170,7 @@ def main(mails="300000", folder=None):
             print(f"{stored:,.0f} stored mails")
             measure(server)
             server.stop()
+        in_process(folder / "state")
 
 
 if __name__ == "__main__":

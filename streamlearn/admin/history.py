@@ -7,7 +7,7 @@ of it outlasts its process.
 
 import math
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, nullcontext, suppress
 from sqlite3 import connect
 from threading import RLock
@@ -20,6 +20,7 @@ from streamlearn.admin.inspection import Reading
 from streamlearn.engine.fold import Fold, TakenLabel
 from streamlearn.engine.store.labels import CurrentLabel
 from streamlearn.engine.store.mails import StoredMail
+from streamlearn.journal.entries import Block, BlockMail
 from streamlearn.journal.ids import clean_id, id_key, source_key, split_delivery
 from streamlearn.journal.snapshot_format import block_id
 from streamlearn.labels import LABEL_NAMES
@@ -107,11 +108,12 @@ class MailHistory:
     """An index of the served mail that a fold stores. Any thread may call it.
 
     It is built from the newest mail backward, a `step` at a time, and answers for what it has so
-    far. Beside a running engine, give it the engine's labels by `note_labels`.
+    far. Beside a running engine, give it the engine's labels by `note_labels`. It leaves out the
+    blocks that are not `wanted`.
     """
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading, self._lock = reading, RLock()
+    def __init__(self, reading: Reading, wanted: Callable[[Block], bool] = lambda _: True) -> None:
+        self._reading, self._wanted, self._lock = reading, wanted, RLock()
         self._db = connect("", check_same_thread=False, isolation_level=None)
         self._basis: object = None  # while this stays the same, what is indexed stays true
         self._relabelled: set[Name] = set()  # guarded by the hold on the fold
@@ -119,6 +121,7 @@ class MailHistory:
         self._forgotten_through = 0
         self._blocks_at_once = 8
         self.is_whole = False
+        self.reaches_back_to = math.inf  # the time of the oldest block that it has read
 
     def close(self) -> None:
         """Discard the index."""
@@ -263,6 +266,7 @@ class MailHistory:
             mails = [
                 StoredMail(place, time, block, slot)
                 for place, time, block in blocks
+                if self._wanted(block)
                 for slot, summary in enumerate(block.mails)
                 if summary.served
             ]
@@ -274,6 +278,7 @@ class MailHistory:
         self._write_rows("INSERT INTO mails {}", rows)
         self._add_votes(fold, labels)
         self._oldest = min(self._oldest, blocks[-1][0])
+        self.reaches_back_to = min(self.reaches_back_to, *dates.values())
         self._newest = max(self._newest, blocks[-1][0])
         in_each = sum(len(block.mails) for *_, block in blocks) // len(blocks)
         self._blocks_at_once = max(1, min(MAILS_AT_ONCE // in_each, 32))
@@ -304,15 +309,31 @@ class MailHistory:
 
 def search_once(fold: Fold, query: Query, limit: int) -> list[Found]:
     """Search a fold that stands still, and read no more of its mail than it takes."""
-    with closing(MailHistory(lambda: nullcontext(fold))) as history:
+    with closing(MailHistory(lambda: nullcontext(fold), _may_match(query))) as history:
         steps = 1
         while True:
             more = all(history.step() for _ in range(steps))
             found, _ = history.search(query, limit)
-            oldest, _ = history.span() or (math.inf, 0)
-            if not more or len(found) == limit or oldest + 60 < query.since:
+            if not more or len(found) == limit or history.reaches_back_to < query.since:
                 return found
             steps *= 2
+
+
+def _may_match(query: Query) -> Callable[[Block], bool]:
+    """A quick test that no block with a match fails."""
+    fields = query.sender, query.recipient, query.subject, query.words
+    words = [_spellings(word) for field in fields for word in field.split()[:MAX_WORDS]]
+    named = _named_by(query.words)
+
+    def test(block: Block) -> bool:
+        if not words or (named and named in b"".join(_ids(block, one) for one in block.mails)):
+            return True
+        users = " ".join(mail.user or "" for mail in block.mails)
+        heads = b" ".join(excerpt.partition(b"\0")[0] for excerpt in block.excerpts())
+        text = _folded(f"{users} {heads.decode()}")
+        return all(any(spelling in text for spelling in word) for word in words)
+
+    return test
 
 
 def stored_at(fold: Fold, places: Iterable[Place]) -> list[StoredMail]:
@@ -346,7 +367,6 @@ def _found(mail: StoredMail, time: float, label: CurrentLabel | None) -> Found:
 
 def _row(mail: StoredMail, time: float, label: CurrentLabel | None) -> tuple[object, ...]:
     summary, found = mail.summary, _found(mail, time, label)
-    ids = (mail.block.source, summary.number, summary.key, *summary.aliases)
     user = summary.user and user_key(summary.user)
     return (
         *(mail.block_id, mail.slot, int(time // 60), time, found.verdict, found.score),
@@ -354,10 +374,29 @@ def _row(mail: StoredMail, time: float, label: CurrentLabel | None) -> tuple[obj
             label and label.value,
             *mail.name,
             user,
-            _packed(*ids),
+            _ids(mail.block, summary),
         ),
         *map(_folded, (found.sender, f"{found.user or ''} {found.recipients}", found.subject)),
     )
+
+
+def _ids(block: Block, mail: BlockMail) -> bytes:
+    return _packed(block.source, mail.number, mail.key, *mail.aliases)
+
+
+def _named_by(text: str) -> bytes | None:
+    """What `_ids` holds, of a mail that has this delivery or id."""
+    if not (name := clean_id(text.strip().removeprefix("id=").removesuffix(";"))):
+        return None
+    with suppress(ValueError):
+        source, number = split_delivery(name)
+        return _packed(source_key(source), number)
+    return _packed(id_key(name))
+
+
+def _spellings(word: str) -> list[bytes]:
+    """The store knows sales+fair@example.com as the user sales@example.com."""
+    return list(dict.fromkeys(map(_folded, (word, user_name(word) or word))))
 
 
 def _packed(*numbers: int) -> bytes:
@@ -375,14 +414,9 @@ def _condition(query: Query) -> tuple[str, list[object]]:
     def holds(text: str, *columns: str) -> str:
         tests = []
         for word in text.split()[:MAX_WORDS]:
-            # The store knows sales+fair@example.com as the user sales@example.com.
-            for_user = user_name(word) or word
-            values.extend(_folded(word) for _ in columns)
-            either = [f"instr({column}, ?)" for column in columns]
-            if "recipients" in columns and for_user != word.lower():
-                values.append(_folded(for_user))
-                either.append("instr(recipients, ?)")
-            tests.append(f"({' OR '.join(either)})")
+            either = [(column, one) for column in columns for one in _spellings(word)]
+            values.extend(one for _, one in either)
+            tests.append(f"({' OR '.join(f'instr({column}, ?)' for column, _ in either)})")
         return " AND ".join(tests) or "1"
 
     tests = ["time BETWEEN ? AND ?"]
@@ -394,11 +428,7 @@ def _condition(query: Query) -> tuple[str, list[object]]:
         values.append({"spam": True, "ham": False}.get(query.label))
     tests += holds(query.sender, "sender"), holds(query.recipient, "recipients")
     tests.append(holds(query.subject, "subject"))
-    if name := clean_id(query.words.strip().removeprefix("id=").removesuffix(";")):
-        wanted = _packed(id_key(name))
-        with suppress(ValueError):
-            source, number = split_delivery(name)
-            wanted = _packed(source_key(source), number)
+    if named := _named_by(query.words):
         tests.append(f"({holds(query.words, 'subject', 'sender', 'recipients')} OR instr(ids, ?))")
-        values.append(wanted)
+        values.append(named)
     return " AND ".join(tests), values

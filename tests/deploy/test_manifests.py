@@ -51,6 +51,7 @@ def test_generated_mail_is_sent_only_on_request(services):
     assert {name for name, service in services.items() if "profiles" in service} == {
         "server",
         "traffic",
+        "web",
     }
     assert [name for name, service in services.items() if "healthcheck" not in service] == [
         "traffic"
@@ -83,6 +84,7 @@ def test_every_variable_is_one_that_the_command_reads(services):
         ("run", services["streamlearn"]["environment"]),
         ("run", [variable["name"] for variable in WORKER["env"]]),
         ("serve", services["server"]["environment"]),
+        ("run", services["web"]["environment"]),
         ("replay", services["traffic"]["environment"]),
     ]
     for command, names in given:

@@ -101,3 +101,7 @@ def test_a_mail_is_found_by_each_of_its_ids(watched):
     one.engine.sync()
     for name in "own", "<m@example.com>", "4XyZ", f"id={verdict.delivery};":
         assert found(history, words=name) == [verdict.delivery]
+        with one.engine.reading() as fold:
+            assert [mail.delivery for mail in search_once(fold, Query(name), 9)] == [
+                verdict.delivery
+            ]
