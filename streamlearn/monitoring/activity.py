@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,8 @@ MAX_WAITING = 20_000  # lines. Further ones are dropped, and counted
 WRITE_SECONDS = 0.2
 LAST_WRITE_SECONDS = 2
 STDERR = 2
+
+_is_queue_id = re.compile(r"[\w-]{1,40}", re.ASCII).fullmatch  # a client can send anything as one
 
 
 class BackgroundLog(logging.Handler):
@@ -77,7 +80,7 @@ def verdict_line(email: Email, verdict: Verdict) -> str:
     """It leaves out the reason and the mail's own id, since either may hold an address."""
     served, queue_id = verdict.served, email.queue_id
     line = f"verdict={served.verdict} score={served.score:.4f} id={verdict.delivery}"
-    return f"{line} queue_id={queue_id}" if queue_id and queue_id.isalnum() else line
+    return f"{line} queue_id={queue_id}" if queue_id and _is_queue_id(queue_id) else line
 
 
 def label_line(taken: TakenLabel) -> str:

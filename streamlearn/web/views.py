@@ -70,6 +70,7 @@ class Views:
             session,
             report=report,
             trouble=self._health.not_ready(),
+            is_damaged=self._health.figures.journal_damaged,
             probation=0,
             figures=plain_figures(report),
             estimates=list(audit_estimates(report)),
