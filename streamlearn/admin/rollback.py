@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from streamlearn.engine.fold import Fold
 from streamlearn.engine.live_model import Models
 from streamlearn.engine.restore import restore
@@ -20,10 +22,11 @@ from streamlearn.engine.store.database import scratch_database
 from streamlearn.errors import StreamlearnError
 from streamlearn.journal.base import Journal
 from streamlearn.journal.clock import JournalClock
-from streamlearn.journal.entries import Entry, Label, ModelSwap
+from streamlearn.journal.entries import Entry, Label, ModelSwap, Sent
 from streamlearn.journal.log import read_range
 from streamlearn.journal.release import require_upgraded
 from streamlearn.journal.snapshot_format import Manifest
+from streamlearn.usernames import user_key
 
 LOOK_BACK = 100  # offsets, to find a record among Kafka's markers and aborted transactions
 
@@ -51,6 +54,11 @@ class RollbackRequest:
         named = self.except_source == "silence" and self._excepts("silence", time)
         return time >= self.before and (named or not self.relearn)
 
+    def skips_answers(self, time: float, user: int) -> bool:
+        """Whether to skip an answer that came after `before`, from the user with this key."""
+        name = next((name for name in self.except_users if user_key(name) == user), None)
+        return not self.relearn or self._excepts("answer", time, name)
+
     def _excepts(self, source: str, time: float, user: str | None = None) -> bool:
         in_period = any(start <= time < end for start, end in self.except_periods)
         return (
@@ -69,7 +77,8 @@ class Rebuild:
     snapshot
         The snapshot that it started from, or None for the journal's beginning.
     counts
-        Labels `relearned` and `skipped`, and how often it undoes a `rollback` or an `import`.
+        Labels `relearned` and `skipped`, `answers` skipped, and how often it undoes a `rollback`
+        or an `import`.
     lacks_mail
         Whether some mail of that time has left the journal, so that its labels teach nothing.
     approximate
@@ -120,9 +129,16 @@ class Rebuild:
             if offset >= self._dated:
                 self._clock.advance(offset, stamp)
             if (date := self._date(offset, stamp)) >= self._request.before:
-                entries = [entry for entry in entries if self._keeps(entry, date)]
+                entries = [self._as_kept(one, date) for one in entries if self._keeps(one, date)]
             fold.apply(offset, stamp, entries, not self._request.skips_silence(date))
         require_upgraded(fold.ledger.release)
+
+    def _as_kept(self, entry: Entry, time: float) -> Entry:
+        if not isinstance(entry, Sent) or entry.answers is None:
+            return entry
+        skipped = any(self._request.skips_answers(time, key) for key in (entry.user, entry.account))
+        self.counts["answers"] += skipped
+        return replace(entry, answers=None) if skipped else entry
 
     def _keeps(self, entry: Entry, time: float) -> bool:
         match entry:

@@ -63,7 +63,9 @@ def forget(service: Service, users: tuple[str, ...], yes: bool) -> None:
         for user in users:
             mails = fold.join.mails.count_for(user_key(user))
             rows = fold.model.users.preferences.count(user_key(user))
-            click.echo(f"{user}: stored mails {mails:,}, senders and lists {rows:,}")
+            sent = fold.sent.count_for(user_key(user))
+            ids = f", ids of outgoing mail {sent:,}" if sent else ""
+            click.echo(f"{user}: stored mails {mails:,}, senders and lists {rows:,}{ids}")
     if yes or (sys.stdin.isatty() and click.confirm("Erase them?", err=True)):
         journal.append(map(Forget, users))
         click.echo(

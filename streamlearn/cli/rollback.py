@@ -20,11 +20,11 @@ from streamlearn.cli.service_options import Service, service_options
 @option(
     "--relearn",
     is_flag=True,
-    help="Then learn the labels and the silence since. Any --except implies it.",
+    help="Then learn the labels, answers and silence since. Any --except implies it.",
 )
 @option(
     "--except-source",
-    type=click.Choice(["user", "auto", "silence"]),
+    type=click.Choice(["user", "auto", "answer", "silence"]),
     help="Not the lessons from this source.",
 )
 @option(
@@ -35,7 +35,7 @@ from streamlearn.cli.service_options import Service, service_options
     metavar="FROM TO",
     help="Not those that came in this period. Different --except options narrow each other.",
 )
-@option("--except-user", "except_users", type=USER, multiple=True, help="Not this user's labels.")
+@option("--except-user", "except_users", type=USER, multiple=True, help="Not this user's lessons.")
 @click.option("--yes", is_flag=True, help="Do it without asking.")
 @service_options()
 def rollback(
@@ -70,6 +70,8 @@ def rollback(
         click.echo(
             f"Labels since then: {counts['relearned']:,} relearned, {counts['skipped']:,} skipped."
         )
+        if counts["answers"]:
+            click.echo(f"Users' answers that are skipped: {counts['answers']:,}.")
         if not relearn or except_source == "silence":
             when = "in those periods" if except_periods else "since then"
             click.echo(f"Silent lessons {when} are skipped.")

@@ -28,6 +28,11 @@ def _network(text: str) -> Any:
     help="A second milter, to list before all others. It removes forged Authentication-Results.",
     **ADDRESS,
 )
+@option(
+    "--outgoing",
+    help="A milter for users' outgoing mail alone. --milter knows such mail by its SASL login.",
+    **ADDRESS,
+)
 @option("--spamd", help="Answer spamc and Exim here.", **ADDRESS)
 @option("--http", help="Answer programs here, in JSON.", **ADDRESS)
 @option(

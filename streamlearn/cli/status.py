@@ -59,6 +59,9 @@ def _learning(report: "Report") -> Iterator[tuple[str, str]]:
     yield "Labels", _counts({**report.labels, "waiting for their mail": report.labels_waiting})
     if report.settings.silence or report.silent_lessons:
         yield "Silence", f"{report.silent_lessons:,} mails with no label have taught the model"
+    if report.outgoing_emails:
+        taught = f"{report.answer_lessons:,} were answers that taught the model"
+        yield "Outgoing", f"{report.outgoing_emails:,} mails; {taught}; {report.replies:,} replies"
     yield "Labelled", f"{_share(sum(labelled.values()), mails)} mails; mistakes count only these"
     yield "Ham lost", _share(report.mistakes["ham_lost"], labelled["ham"])
     yield "Spam missed", _share(report.mistakes["spam_missed"], labelled["spam"])

@@ -22,9 +22,10 @@ from streamlearn.engine.state_folder import StateFolder
 from streamlearn.engine.verdicts import Verdict
 from streamlearn.filter import SpamFilter
 from streamlearn.filter.explain import Clue
+from streamlearn.filter.verdict import REPLY, Ruling
 from streamlearn.journal import release
 from streamlearn.journal.base import Journal
-from streamlearn.journal.entries import Configure, Entry, Gap
+from streamlearn.journal.entries import Configure, Entry, Gap, Sent
 from streamlearn.journal.settings import SettingsChange
 
 LAGGING_OFFSETS = 50
@@ -141,13 +142,15 @@ class Engine:
 
     def score_only(self, emails: Sequence[Email]) -> Scores:
         """Score mail for a caller that writes the receipts itself, as Kafka's worker does."""
-        fold = self._follower.fold
-        rules, settings = fold.ledger.rules, fold.ledger.settings
-        return fold.model.score(
+        return self._follower.fold.model.score(
             [email.mail.excerpt for email in emails],
             [email.user for email in emails],
-            [ruling_for(email, rules, settings) for email in emails],
+            list(map(self._ruling, emails)),
         )
+
+    def note_sent(self, sent: Sent) -> None:
+        """Take note of a user's outgoing mail. It is written with the receipts."""
+        self._outbox.note(sent)
 
     def explain(self, email: Email) -> list[Clue]:
         """The words and headers that weigh most on a mail's score, the heaviest first."""
@@ -294,6 +297,13 @@ class Engine:
                 self._pulse()
             for _ in range(2):  # the fewest that are kept
                 self.snapshotter.save_in_background(keep_earlier=False).result()
+
+    def _ruling(self, email: Email) -> Ruling | None:
+        fold = self._follower.fold
+        rule = ruling_for(email, fold.ledger.rules, fold.ledger.settings)
+        if reply := fold.sent.recognize(email):
+            self._outbox.note(reply)
+        return rule or (REPLY if reply and not reply.through_list else None)
 
     def _upgrade_if_older(self) -> None:
         if self.ledger.epoch and self.ledger.release != release.CURRENT:

@@ -4,17 +4,21 @@ import logging
 import sqlite3
 import uuid
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import merge
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
 
+from streamlearn.engine.answers import Answer, Answers
 from streamlearn.engine.audit import Audit
 from streamlearn.engine.earlier_model import EarlierModel
 from streamlearn.engine.forgetting import erase_user, users_after
 from streamlearn.engine.join import Join, LabelChange
 from streamlearn.engine.ledger import Ledger, read_ledger
 from streamlearn.engine.live_model import LiveModel, Models
+from streamlearn.engine.replies import SentMail
 from streamlearn.engine.silence import Silence
 from streamlearn.engine.store.database import clear, read_state, write_state
 from streamlearn.engine.store.labels import HeardRows
@@ -22,6 +26,7 @@ from streamlearn.engine.store.mails import StoredMail
 from streamlearn.engine.store.user_state import read_user_state, write_user_state
 from streamlearn.errors import InvalidArgumentError
 from streamlearn.filter.scoreboard import Scoreboard
+from streamlearn.filter.users.votes import Vote
 from streamlearn.journal import release
 from streamlearn.journal.codec import chunks
 from streamlearn.journal.entries import (
@@ -38,12 +43,15 @@ from streamlearn.journal.entries import (
     ModelSwap,
     Origin,
     Outcome,
+    Reply,
     Review,
     RuleChange,
+    Sent,
     SwapReason,
 )
 from streamlearn.journal.settings import DAY
-from streamlearn.journal.snapshot_format import block_id
+from streamlearn.journal.snapshot_format import block_id, offset_of
+from streamlearn.usernames import user_key
 
 VOTES_AT_ONCE = 32  # that the model hears in one batch. Scoring waits about a millisecond for it
 REMEMBERED_RECORDS = 1000  # whose labels' outcomes are kept for those who wrote them
@@ -58,6 +66,7 @@ class _Carried(msgspec.Struct, array_like=True):
     model: bytes
     taught: bytes
     heard: HeardRows = []
+    answers: list[Answer] = []
 
 
 class TakenLabel(NamedTuple):
@@ -74,13 +83,14 @@ def swap_entries(
     taught: bytes = b"",
     through: int | None = None,
     heard: HeardRows | None = None,
+    answers: Sequence[Answer] = (),
 ) -> Iterator[Entry]:
     """The entries that make every fold take a model.
 
-    `taught` says which stored labels it has learned, `heard` which votes it knows, and `through`
-    how much of the journal.
+    `taught` says which stored labels it has learned, `heard` and `answers` which votes and answers
+    it knows, and `through` how much of the journal.
     """
-    carried = _Carried(model, taught, heard or [])
+    carried = _Carried(model, taught, heard or [], list(answers))
     name, parts = uuid.uuid4().hex, chunks(msgspec.msgpack.encode(carried))
     for number, part in enumerate(parts):
         yield ModelPart(name, number, part)
@@ -121,7 +131,9 @@ class Fold:
         self._unheard: dict[int, LabelChange] = {}  # the votes of the next batch, by fingerprint
         self._earlier = EarlierModel(db, self.ledger, self.model, models.scorer)
         self._audit = Audit(db, self.ledger, self._earlier)
-        self._silence = Silence(self.ledger, self.join)
+        self.sent = SentMail(db, self.ledger)
+        self._answers = Answers(db, self.ledger, self.join, self.model, self.sent)
+        self._silence = Silence(self.ledger, self.join, self._answers)
 
     def apply(
         self, offset: int, stamp: int, entries: Sequence[Entry], silence: bool = True
@@ -148,6 +160,13 @@ class Fold:
                         self._charge(change)
                     for label in self.join.early.take_for(entry):
                         self._take_label(label)
+                case Sent():
+                    self.sent.add(entry, block_id(offset, index))
+                    ledger.outgoing_emails += 1
+                    ledger.answer_lessons += self._answers.take(entry, block_id(offset, index))
+                case Reply():
+                    self.sent.count(entry)
+                    ledger.replies += not entry.through_list
                 case Review():
                     self._audit.review(entry)
                 case Origin() if not ledger.accept(entry):
@@ -170,6 +189,8 @@ class Fold:
                     self.model.forget(entry.user)
                     blocks = erase_user(ledger, self.join, entry.user, block_id(offset, index))
                     self._audit.expire_erased(self.join.mails, blocks)
+                    self.sent.forget(user_key(entry.user))
+                    self._answers.forget(user_key(entry.user))
                     self._has_erased = True
                 case ModelPart():
                     row = (entry.swap, entry.number, ledger.time, entry.data)
@@ -183,6 +204,9 @@ class Fold:
             ledger.silence.lessons += sum(map(self._learn_silence, due))
         self.join.expire(overdue)
         self._audit.expire()
+        if ledger.outgoing_emails:
+            self.sent.expire()
+            self._answers.expire()
         if outcomes:
             self.outcomes[offset] = outcomes
             if len(self.outcomes) > REMEMBERED_RECORDS:
@@ -210,7 +234,8 @@ class Fold:
     def as_swap(self, reason: SwapReason) -> Iterator[Entry]:
         """The entries that make every other fold take this one's model."""
         model, taught = self.model.filter.to_bytes(), self.join.labels.taught()
-        return swap_entries(reason, model, taught, self.ledger.offset, self.join.labels.heard())
+        heard, answers = self.join.labels.heard(), self._answers.counted()
+        return swap_entries(reason, model, taught, self.ledger.offset, heard, answers)
 
     def _take_label(self, label: Label) -> str:
         """Take a label to its mail, to the scoreboard and to the model, and give its outcome."""
@@ -221,7 +246,7 @@ class Fold:
             outcome, change = self.join.apply(label, mail)
             if change:
                 self._charge(change)
-                self._unheard[mail.summary.fingerprint] = change
+                self._queue(change)
         self.taken.append(TakenLabel(label, None if isinstance(mail, str) else mail, outcome))
         if label.request:
             self.announcements.append(Outcome(label.request, outcome))
@@ -245,6 +270,15 @@ class Fold:
         # A mail's next vote starts from what was heard of its last.
         if len(self._unheard) >= most or mail.summary.fingerprint in self._unheard:
             self._teach()
+
+    def _queue(self, change: LabelChange) -> None:
+        """Add a vote to the next batch. A label takes the place of any answer to its mail."""
+        fingerprint = change.mail.summary.fingerprint
+        is_label = change.vote and change.vote.value is not None
+        if is_label and self.ledger.outgoing_emails and self._answers.taught_among([fingerprint]):
+            self._teach()
+            self._answers.withdraw(change.mail)
+        self._unheard[fingerprint] = change
 
     def _teach(self) -> None:
         """Let the model hear the votes that wait, with the same result as one by one.
@@ -303,21 +337,30 @@ class Fold:
         self.model.load(carried.model)
         if swap.reason == "import":
             self.join.labels.set_taught(carried.taught)
+        self._answers.replace_counted(carried.answers, ledger.forgotten)
         if swap.through is not None:
             self.join.labels.replace_heard(carried.heard)
             self._repeat_lessons(swap.through)
 
     def _repeat_lessons(self, start: int) -> None:
         """Teach a new model what came from this offset on, while it was on its way."""
-        silent = deque(lesson for lesson in self.ledger.silence.recent if lesson[0] >= start)
-        for note, mail in self.join.votes_since(start):
-            while silent and silent[0][0] < note.offset:
-                self._learn_silence(silent.popleft()[1])
-            self._make_room_for(mail)
-            if change := self.join.again(note.vote, mail):
-                self._unheard[mail.summary.fingerprint] = change
-        for _, block in silent:
-            self._learn_silence(block)
+        # Within a record, labels come first, then answers, and silent lessons last.
+        votes = [(note.offset, (note.vote, mail)) for note, mail in self.join.votes_since(start)]
+        answers = [(offset_of(one.place), one) for one in self._answers.since(block_id(start, 0))]
+        silent = [lesson for lesson in self.ledger.silence.recent if lesson[0] >= start]
+        lessons: Iterable[tuple[int, tuple[Vote, StoredMail] | Answer | int]]
+        lessons = merge(votes, answers, silent, key=itemgetter(0))
+        for _, lesson in lessons:
+            match lesson:
+                case Answer():
+                    self._teach()
+                    self._answers.teach(lesson)
+                case int(block):
+                    self._learn_silence(block)
+                case vote, mail:
+                    self._make_room_for(mail)
+                    if change := self.join.again(vote, mail):
+                        self._queue(change)
 
     def _take_parts(self, swap: str) -> list[bytes]:
         # Grouped, since a part whose sending was tried again may be there twice.

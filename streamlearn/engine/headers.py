@@ -5,6 +5,7 @@ from email.utils import getaddresses
 
 HEAD_BYTES = 64 * 1024
 MAX_EVIDENCE = 8192
+MAX_THREAD_IDS = 20
 AUTHENTICATION_RESULTS = b"authentication-results"
 
 _EMPTY_LINE = re.compile(rb"\n\r?\n")
@@ -15,6 +16,15 @@ _PLAIN_SERVER = re.compile(rb"\s*+([\w.-]++)(?:/[\w.-]*+)?(?:\s++\d)?\s*+[;=]")
 _TOKEN = re.compile(r'[\\"();]|[^\\"();]+')
 _PASS = re.compile(r"\s*(dmarc|dkim)\s*(?:/\s*1\s*)?=\s*pass(?![^\s(])")
 _PROPERTY = re.compile(r"(?<!\S)(header\.(?:d|i|from))\s*=\s*(\S+)")
+_FAILURE = re.compile(rb"\b(?:dmarc|dkim|spf)\s*+(?:/\s*+1\s*+)?=\s*+fail", re.IGNORECASE)
+_MESSAGE_ID = re.compile(rb"<([^<>\s]++)>")
+_AUTOMATIC = re.compile(
+    rb"\n(?:auto-submitted:(?!\s*+no\b)|x-auto(?:reply|respond):"
+    rb"|precedence:\s*+(?:bulk|junk|list|auto_reply)|content-type:\s*+multipart/report)",
+    re.IGNORECASE,
+)
+_FORWARD = re.compile(rb"\n(?:x-forwarded-message-id|resent-from|subject:[\s\[]*+fwd?):", re.I)
+_LIST = re.compile(rb"\n(?:list-id:|list-post:|mailing-list:|precedence:\s*+list)", re.IGNORECASE)
 
 
 def header_block(raw: bytes) -> bytes:
@@ -27,6 +37,37 @@ def stamped_delivery(raw: bytes) -> str | None:
     """The delivery that a server wrote into this mail, or that its sender did."""
     found = _STAMP.search(b"\n" + header_block(raw))
     return found[1].decode() if found else None
+
+
+def message_ids(head: bytes, name: bytes) -> list[str]:
+    """The ids in the headers of this name, without their brackets."""
+    found = _MESSAGE_ID.findall(b"".join(_values(head, name)))
+    return [one.decode(errors="backslashreplace") for one in found]
+
+
+def thread_ids(head: bytes) -> list[str]:
+    """The mail's own id, and then those of the mails that it follows, the latest first."""
+    names = b"references", b"in-reply-to", b"message-id"
+    return [one for name in names for one in message_ids(head, name)][::-1][:MAX_THREAD_IDS]
+
+
+def is_automatic(head: bytes) -> bool:
+    """Whether a program wrote the mail, as it does a bounce, a receipt or a vacation notice."""
+    return bool(_AUTOMATIC.search(b"\n" + head))
+
+
+def is_forward(head: bytes) -> bool:
+    """Whether the mail says that it passes another on."""
+    return bool(_FORWARD.search(b"\n" + head))
+
+
+def is_from_list(head: bytes) -> bool:
+    """Whether a mailing list has handed the mail out."""
+    return bool(_LIST.search(b"\n" + head))
+
+
+def _values(head: bytes, name: bytes) -> list[bytes]:
+    return re.findall(rb"\n(?i:%b)[ \t]*+:(.*+(?:\n[ \t].*+)*+)" % name, b"\n" + head)
 
 
 def evidence_of(raw: bytes) -> bytes:
@@ -76,6 +117,17 @@ def is_authenticated(evidence: bytes, address: str, authserv_id: str) -> bool:
         if _server_name(server) == _server_name(authserv_id)
         for result in results
     )
+
+
+def fails_authentication(head: bytes, address: bytes, authserv_id: str) -> bool:
+    """Whether this server reports a failure of DMARC, DKIM or SPF, and no pass for the sender."""
+    if len(head) >= HEAD_BYTES:  # it may be in the headers that are not read
+        return True
+    results = _values(head, AUTHENTICATION_RESULTS)
+    if not any(may_claim(value, authserv_id) and _FAILURE.search(value) for value in results):
+        return False
+    evidence = evidence_of(head + b"\n")
+    return not is_authenticated(evidence, address.decode(errors="replace"), authserv_id)
 
 
 def _server_name(text: str) -> str:

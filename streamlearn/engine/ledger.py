@@ -92,6 +92,9 @@ class Ledger(msgspec.Struct):
     receipts: int = 0
     evicted_by_cap: int = 0
     rollbacks: int = 0
+    outgoing_emails: int = 0
+    answer_lessons: int = 0
+    replies: int = 0
     scores: Histogram = field(
         default_factory=lambda: Histogram.over(0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
     )

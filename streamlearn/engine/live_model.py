@@ -193,6 +193,23 @@ class LiveModel:
                 self._digest, self.unsaved = None, True
         return taught
 
+    def chance(self, excerpt: Excerpt) -> float:
+        """The scorer's chance that a mail is spam, which is the same on every worker."""
+        with self._lock:
+            return self.filter.ensemble.scorer.chances([self._seen(excerpt)])[0]
+
+    def learn_answer(self, excerpt: Excerpt, vouches: bool) -> bool:
+        """Teach a mail that its user has answered, and say whether it taught."""
+        with self._lock:
+            self._digest, self.unsaved = None, True
+            return self.filter.ensemble.teach_answer(self._seen(excerpt), vouches)
+
+    def unlearn_answer(self, excerpt: Excerpt) -> None:
+        """Take back the lesson of an answer."""
+        with self._lock:
+            self._digest, self.unsaved = None, True
+            self.filter.ensemble.withdraw_answer(self._seen(excerpt))
+
     @property
     def digest(self) -> str:
         """A checksum of what the filter has learned."""
@@ -210,6 +227,9 @@ class LiveModel:
             self.filter, self._epoch = model, self._ledger.epoch
         self._digest = None
         self.unsaved = True  # whether the next checkpoint has to write the model
+
+    def _seen(self, excerpt: Excerpt) -> Excerpt:
+        return without_ignored(excerpt, self.filter.ignored_headers, self.filter.ignored_texts)
 
     def _processes(self) -> list[tuple[str, ModelProcess]]:
         others = self.filter.ensemble.others.items()

@@ -38,6 +38,7 @@ class Outbox:
         self._numbers, self._training_numbers, self._sequences = count(), count(), count()
         self._unsent: list[tuple[int, PendingMail]] = []  # each with its epoch
         self._dropped = 0
+        self._notes: list[Entry] = []
         self._records: deque[bytes] = deque()  # encoded, but not known to have arrived
         self._adding, self._sending = Lock(), Lock()
 
@@ -56,6 +57,12 @@ class Outbox:
             self._dropped += len(mails) - len(kept)
         return [mail.summary.number for mail in mails]
 
+    def note(self, entry: Entry) -> None:
+        """Queue a small entry to follow the receipts so far. One that does not fit is dropped."""
+        with self._adding:
+            if len(self._notes) < MAX_UNSENT:
+                self._notes.append(entry)
+
     def send_receipts(self) -> None:
         """Write the queued receipts. After a failure, the next call sends the same again."""
         with self._sending:
@@ -63,10 +70,11 @@ class Outbox:
             with self._adding:
                 unsent, self._unsent = self._unsent, []
                 dropped, self._dropped = self._dropped, 0
+                notes, self._notes = self._notes, []
             entries: list[Entry] = [Gap("receipts", dropped)] if dropped else []
             for epoch, some in groupby(unsent, itemgetter(0)):
                 entries += blocks_of(self.source, epoch, [mail for _, mail in some])
-            for batch in batches(entries):
+            for batch in batches(entries + notes):
                 origin = Origin(self._writer, next(self._sequences))
                 self._records.append(encode_record([origin, *batch]))
             self._send_records()

@@ -9,7 +9,7 @@ import msgspec
 import pybase64
 
 import streamlearn.mail as reading  # which loads numba only once a mail is read
-from streamlearn.engine.headers import HEAD_BYTES, evidence_of, stamped_delivery
+from streamlearn.engine.headers import HEAD_BYTES, evidence_of, header_block, stamped_delivery
 from streamlearn.journal.ids import IdSource, clean_id, hash_id, split_delivery
 from streamlearn.labels import KNOWN_LABELS, parse_label
 from streamlearn.mail import Mail
@@ -38,6 +38,7 @@ class Email(NamedTuple):
     is_gtube: bool = False  # whether it holds the standard test string, and so is spam
     # Whether our first pass removed forged Authentication-Results; None where there is no such pass
     cleaned: bool | None = None
+    head: bytes = b""  # its raw headers if a mail server gave it, to tell whether it is a reply
     recipients: tuple[str, ...] = ()  # of the envelope, where they are known
 
     def id_given(self, key: str | None) -> str:
@@ -118,7 +119,8 @@ def raw_email(
     """Read a mail as a mail server hands it over. Its id is its Message-ID, or else its hash."""
     mail = reading.read_mail(raw, ignored_headers)
     name, is_gtube = clean_id(mail.message_id) or hash_id(raw), raw.find(GTUBE, 0, HEAD_BYTES) >= 0
-    return Email(name, mail, None, False, evidence_of(raw), user_name(user), queue_id, is_gtube)
+    known = evidence_of(raw), user_name(user), queue_id, is_gtube
+    return Email(name, mail, None, False, *known, head=header_block(raw))
 
 
 def read_email(

@@ -2,6 +2,7 @@
 
 from xxhash import xxh3_64_intdigest
 
+from streamlearn.engine.answers import Answers
 from streamlearn.engine.join import Join
 from streamlearn.engine.ledger import Ledger
 from streamlearn.journal.clock import LONGEST_STEP_MS
@@ -20,8 +21,9 @@ class Silence:
     whichever labels it has.
     """
 
-    def __init__(self, ledger: Ledger, join: Join) -> None:
+    def __init__(self, ledger: Ledger, join: Join, answers: Answers) -> None:
         self._ledger, self._state, self._join = ledger, ledger.silence, join
+        self._answers = answers
 
     def advance(self, earlier: int) -> None:
         """Follow the ledger to its next record, from the time of its last."""
@@ -56,11 +58,12 @@ class Silence:
         return chosen
 
     def unlabelled_in(self, block: int) -> list[Excerpt]:
-        """The served mails of a block on which, and on whose copies, the model has no label."""
+        """The served mails of a block of which the model knows no label or answer, on any copy."""
         stored = self._join.mails.block(block)
         if stored is None:
             return []
-        labelled = self._join.labels.labelled_among([mail.fingerprint for mail in stored.mails])
+        marks = [mail.fingerprint for mail in stored.mails]
+        labelled = self._join.labels.labelled_among(marks) | self._answers.taught_among(marks)
         pairs = zip(stored.mails, stored.excerpts(), strict=True)
         return [text for mail, text in pairs if mail.served and mail.fingerprint not in labelled]
 

@@ -11,7 +11,14 @@ from xxhash import xxh3_128_hexdigest
 from streamlearn.errors import require
 from streamlearn.filter.receipt import Served
 from streamlearn.filter.scoreboard import LEARNER, Lineup, Scoreboard
-from streamlearn.filter.verdict import SPAM_THRESHOLD, Limits, Opinion, Ruling, decide
+from streamlearn.filter.verdict import (
+    HAM_THRESHOLD,
+    SPAM_THRESHOLD,
+    Limits,
+    Opinion,
+    Ruling,
+    decide,
+)
 from streamlearn.mail import Excerpt
 from streamlearn.models.adapter import Adapter
 from streamlearn.models.experience import Experience
@@ -19,6 +26,8 @@ from streamlearn.models.named import NamedLearner, as_scorer
 from streamlearn.models.scorer import Arrays, Frozen, Scored, Scorer
 
 MAX_VOTERS = 32
+# With more labels of ham than this, an answer to mail that scores as ham says no more than silence.
+ENOUGH_HAM = 200
 
 Added = Mapping[str, Any] | Iterable[str] | None  # models by name, or names of learners
 
@@ -107,6 +116,18 @@ class Ensemble:
     def named(self) -> dict[str, NamedLearner]:
         """Those of `others` that a model file holds."""
         return {name: one for name, one in self.others.items() if isinstance(one, NamedLearner)}
+
+    def teach_answer(self, excerpt: Excerpt, vouches: bool) -> bool:
+        """Teach the scorer a mail that was answered as ham, and say whether it did."""
+        scorer = self.scorer
+        [chance] = scorer.chances([excerpt])
+        if teaches := chance > HAM_THRESHOLD or scorer.experience.ham < ENOUGH_HAM:
+            scorer.learn(excerpt, False, None)
+        return teaches
+
+    def withdraw_answer(self, excerpt: Excerpt) -> None:
+        """Take back what `teach_answer` taught the scorer."""
+        self.scorer.learn(excerpt, None, False)
 
     def option_for(self, name: str) -> str:
         """What `--learner` takes to make an added model the live one."""

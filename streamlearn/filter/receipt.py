@@ -22,6 +22,7 @@ class Served(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, g
     abstained: int = 0  # the bits of the voters that had no answer
     would_block: int = 0  # the bits of those that would have blocked it as the live model
     answers: dict[str, tuple[float, int]] | None = None  # of the learner and the added models
+    is_reply: bool = False  # to its user's own mail, so that no score could junk it
 
     @property
     def is_overruled(self) -> bool:

@@ -98,8 +98,8 @@ class Tally(msgspec.Struct):
                 self.wrong_votes[name] = self.wrong_votes.get(name, 0) + step
                 if vote and compare:
                     self.wrong_on_ham[name] = self.wrong_on_ham.get(name, 0) + step
-        if not compare or (reason and served.is_overruled):
-            return  # no switch would have changed a rule's or a user's verdict
+        if not compare or served.is_reply or (reason and served.is_overruled):
+            return  # no switch would have changed the verdict of a rule, a user or a reply
         self.earlier[cell] += step * earlier_differs
         if reason and reason != BETWEEN_THRESHOLDS:
             self.held.setdefault(reason, no_mails())[cell] += step

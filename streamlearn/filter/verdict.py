@@ -18,6 +18,7 @@ HAM_THRESHOLD = 0.2
 TOO_LITTLE_HAM = "too little ham learned yet"
 
 Ruling = tuple[str, str | None]  # a verdict and its reason
+REPLY: Ruling = ("unsure", "reply to mail that this user sent")  # given in place of a rule
 
 
 class Limits(NamedTuple):
@@ -71,7 +72,12 @@ def decide(
     if preference and preference[0] != verdict:
         served = served.overruled(*preference)
 
-    # 4. The operator's allow and deny rules, and the test string GTUBE.
+    # 4. A reply to the user's own mail is never junked.
+    if rule == REPLY:
+        served = served.overruled(*REPLY) if served.verdict == "spam" else served
+        return replace(served, is_reply=True, unaided=None)
+
+    # 5. The operator's allow and deny rules, and the test string GTUBE.
     return served.overruled(*rule) if rule else served
 
 

@@ -137,6 +137,23 @@ class Forget(BaseEntry, frozen=True):
     user: str
 
 
+class Sent(BaseEntry, frozen=True):
+    """A mail that a user has sent. It holds nothing but hashes."""
+
+    key: int  # of its Message-ID together with its user
+    user: int  # of the envelope's sender
+    account: int  # of the login, or else the same
+    recipients: bytes  # four bytes for each
+    answers: int | None  # the key of the id in its In-Reply-To, unless it is a forward
+
+
+class Reply(BaseEntry, frozen=True):
+    """Counts a mail that was served as a reply to the `Sent` with this key."""
+
+    key: int
+    through_list: bool = False  # then it was served as any other, and the id is public
+
+
 class Invalid(BaseEntry, frozen=True):
     """Counts an input record that could not be read."""
 
@@ -222,7 +239,7 @@ class Backlog(BaseEntry, frozen=True):
     feedback: int | None
 
 
-# The entries that every format has had. The others came with format 2.
+# The entries that every format has had. Of the others, format 3 brought `Sent` and `Reply`.
 CommonEntry = (
     Block
     | Label
@@ -235,4 +252,5 @@ CommonEntry = (
     | SnapshotPublished
     | Backlog
 )
-Entry = CommonEntry | Origin | Configure | ModelSwap | Outcome | RuleChange | Review | Forget
+_Format2Entry = Origin | Configure | ModelSwap | Outcome | RuleChange | Review | Forget
+Entry = CommonEntry | _Format2Entry | Sent | Reply

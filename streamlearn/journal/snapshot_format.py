@@ -26,6 +26,8 @@ TABLES = {
     "user_state": "SELECT * FROM user_state",
     "model_parts": "SELECT * FROM model_parts",
     "copy_owners": "SELECT * FROM copy_owners",
+    "sent": "SELECT * FROM sent",
+    "answers": "SELECT * FROM answers",
 }
 _ENTRY_BITS = 20
 

@@ -91,6 +91,11 @@ def sender(excerpt: bytes) -> bytes:
     return _address(excerpt[6 : excerpt.find(b"\n")]) if excerpt.startswith(b"from: ") else b""
 
 
+def addresses(value: bytes) -> list[bytes]:
+    """All that looks like an address in a header's value."""
+    return _ADDRESS.findall(value)
+
+
 @lru_cache(maxsize=512)  # the scorer, the rules and the users' state each ask for a mail's
 def _address(value: bytes) -> bytes:
     # The last angle bracket, since a display name may pose as an address.

@@ -3,10 +3,12 @@
 import logging
 import math
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 from streamlearn.engine.engine import Engine
 from streamlearn.engine.records import Email, mail_feedback, raw_email
+from streamlearn.engine.replies import sent_entry
 from streamlearn.engine.verdicts import Verdict
 from streamlearn.filter import Served
 from streamlearn.filter.explain import Clue
@@ -78,11 +80,13 @@ class Gateway:
         user: str | None = None,
         queue_id: str | None = None,
         cleaned: bool | None = None,
+        recipients: Collection[str] = (),
     ) -> Decision | None:
         """Score a mail. It never raises: None means that the mail must pass unmarked."""
         try:
             began = time.time()
-            verdict = self.score(self.read(raw, user, queue_id)._replace(cleaned=cleaned), began)
+            email = self.read(raw, user, queue_id)
+            verdict = self.score(email._replace(cleaned=cleaned, recipients=(*recipients,)), began)
             served = verdict.served
             points = points_of(served, self.engine.filter.spam_threshold)
             return Decision(verdict.delivery, served.verdict, served.score, points, served.reason)
@@ -91,6 +95,13 @@ class Gateway:
             log.error("a mail passes unmarked after a %s", type(error).__name__)
             self.health.figures.scoring_errors += 1
             return None
+
+    def note_outgoing(
+        self, raw: bytes, account: str | None, sender: str | None, recipients: Collection[str]
+    ) -> None:
+        """Take note of a mail that a user sends, which is neither scored nor stored."""
+        if sent := sent_entry(raw, account, sender, recipients):
+            self.engine.note_sent(sent)
 
     def read(self, raw: bytes, user: str | None = None, queue_id: str | None = None) -> Email:
         """Read a raw mail, without the headers that the service ignores."""

@@ -28,6 +28,9 @@ class Milter:
 
     With `own_header_only` it leaves the X-Spam headers to another filter. With a `first_pass`, a
     mail's Authentication-Results count only if it has been through that.
+
+    Mail from a client that has logged in is outgoing, and so is all mail if `outgoing` is set. It
+    gets no verdict.
     """
 
     def __init__(
@@ -36,11 +39,13 @@ class Milter:
         reject_above: float | None = None,
         own_header_only: bool = False,
         first_pass: FirstPass | None = None,
+        outgoing: bool = False,
     ) -> None:
         self.gateway = gateway
         self.reject_above = reject_above
         self.own_header_only = own_header_only
         self.first_pass = first_pass
+        self.outgoing = outgoing
         self.memory = gateway.memory
 
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -99,19 +104,23 @@ class _Judging(Conversation):
 
     def finish_mail(self) -> bytes:
         milter, raw = self._milter, self._mail.take()
+        delete = [(name, n + 1) for name, count in self._to_delete.items() for n in range(count)]
+        recipients = list(self.recipients)
+        if self.login or milter.outgoing:
+            milter.gateway.note_outgoing(raw, self.login, self.sender, recipients)
+            return self.acceptance(delete, [])
         if self.client:
             # Delivered mail, from which the filter also learns, names the client in a header that
             # no milter is shown.
             raw = b"Received: from %b (%b)\r\n%b" % (self.helo, self.client, raw)
-        user = self.recipients.pop() if len(self.recipients) == 1 else None
+        user = (recipients[0] or None) if len(recipients) == 1 else None
         first_pass = milter.first_pass
         cleaned = first_pass.redeem(self._ticket, self.queue_id) if first_pass else None
-        decision = milter.gateway.check(raw, user, self.queue_id, cleaned)
+        decision = milter.gateway.check(raw, user, self.queue_id, cleaned, recipients)
         if decision and milter.reject_above is not None and decision.points > milter.reject_above:
             return rejection(b"Rejected as spam, id %b" % marks.one_line(decision.delivery))
         insert = marks.verdict_headers(decision, milter.own_header_only)
         forged = self._to_delete[marks.OWN_HEADER.lower()]
         if not insert and forged and (not self.may_delete or forged == MAX_FORGED):
             insert = [_NO_VERDICT]  # Sieve believes the topmost, which must not be the sender's
-        delete = [(name, n + 1) for name, count in self._to_delete.items() for n in range(count)]
         return self.acceptance(delete, insert)

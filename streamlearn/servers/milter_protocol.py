@@ -10,6 +10,7 @@ from streamlearn.usernames import user_name
 
 VERSION = 6
 MAX_PACKET = 256 * 1024  # the rest of a longer one is skipped; Postfix's are under 101 KB
+MAX_RECIPIENTS = 100  # that are noted
 
 # The mail server's commands.
 NEGOTIATE, MACROS, CONNECT, HELO, MAIL, RECIPIENT, DATA, UNKNOWN = b"ODCHMRTU"
@@ -85,11 +86,13 @@ class Conversation(ABC):
         self._actions = self._flags = 0
         self.client = self.helo = b""
         self.queue_id: str | None = None
+        self.login: str | None = None  # by SASL
         self.start_mail()
 
     def start_mail(self) -> None:
         """Forget the last mail. A subclass adds what it keeps."""
-        self.recipients: set[str | None] = set()  # at most two
+        self.sender: str | None = None
+        self.recipients: dict[str, None] = {}
         self._deadline: float | None = None  # by when the content, once begun, must be complete
 
     @abstractmethod
@@ -161,14 +164,15 @@ class Conversation(ABC):
             self.helo = _first_text(payload)
         elif command == MAIL:
             self.start_mail()
-        elif command == RECIPIENT and len(self.recipients) < 2:
-            self.recipients.add(user_name(payload.partition(b"\0")[0]))
+            self.sender = user_name(payload.partition(b"\0")[0])
+        elif command == RECIPIENT and len(self.recipients) < MAX_RECIPIENTS:
+            self.recipients[user_name(payload.partition(b"\0")[0]) or ""] = None
         elif command in (END_OF_MAIL, ABORT, NEXT_CLIENT):
             reply = b""
             if command == END_OF_MAIL:
                 self.on_body(payload)
                 reply = self.finish_mail()
-            self.queue_id = None  # not at MAIL, since Sendmail gives the id just before that
+            self.queue_id = self.login = None  # not at MAIL, since their macros come before that
             self.start_mail()
             return reply
         awaited = command in _NO_REPLY and not self._flags & _NO_REPLY[command]
@@ -186,10 +190,12 @@ class Conversation(ABC):
 
     def _note_macros(self, payload: bytes) -> None:
         if payload[:1] == bytes([MAIL]):  # after RSET, Sendmail begins anew with no ABORT
-            self.queue_id = None
+            self.queue_id = self.login = None
         if self.queue_id is not None:  # Postfix repeats it before every header
             return
         words = payload[1:].split(b"\0")
         for name, value in zip(words[::2], words[1::2], strict=False):
             if name in (b"i", b"{i}") and value:
                 self.queue_id = _first_text(value).decode()
+            elif name == b"{auth_authen}":
+                self.login = user_name(value)

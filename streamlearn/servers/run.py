@@ -42,6 +42,7 @@ class Listeners:
 
     milter: Address | None = None
     first_pass: Address | None = None
+    outgoing: Address | None = None
     spamd: Address | None = None
     http: Address | None = None
     teach_from: Sequence[IPv4Network | IPv6Network] = ()
@@ -52,7 +53,7 @@ class Listeners:
     @property
     def named(self) -> dict[str, Address]:
         """The addresses that are given, by protocol."""
-        names = "milter", "first_pass", "spamd", "http"
+        names = "milter", "first_pass", "outgoing", "spamd", "http"
         return {name: at for name in names if (at := getattr(self, name))}
 
 
@@ -132,6 +133,7 @@ async def _listen(
     handlers: dict[str, Callable[..., Coroutine[Any, Any, None]]] = {
         "milter": milter.handle,
         "first_pass": first_pass.handle,
+        "outgoing": Milter(gateway, None, listeners.own_header_only, outgoing=True).handle,
         "spamd": Spamd(gateway, listeners.teach_from).handle,
         "labels": Labels(gateway.engine).handle,
     }

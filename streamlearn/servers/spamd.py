@@ -15,7 +15,7 @@ from streamlearn.printable import printable
 from streamlearn.servers import buffers, listeners, marks
 from streamlearn.servers.buffers import Budget, MailBuffer, Spool, work_on
 from streamlearn.servers.listeners import ProtocolError
-from streamlearn.servers.spamd_request import Request, read_content, read_request
+from streamlearn.servers.spamd_request import Request, envelope_of, read_content, read_request
 
 if TYPE_CHECKING:
     from streamlearn.servers.gateway import Decision, Gateway
@@ -40,8 +40,8 @@ log = logging.getLogger(__name__)
 class Spamd:
     """Gives the shared verdict to anyone.
 
-    Only a client on a Unix socket or in `teach_from` may send labels or speak for a user. Any other
-    could read that user's preferences, and have mail stored under their name.
+    Only a client on a Unix socket or in `teach_from` may send labels, report outgoing mail or speak
+    for a user. Any other could read that user's preferences, and have mail stored under their name.
     """
 
     def __init__(
@@ -78,6 +78,9 @@ class Spamd:
             reply = b"SPAMD/1.5 0 PONG\r\n"
         elif request.verb == "TELL":
             reply = await self._learn(request, raw, peer)
+        elif account := request.outgoing_account:
+            await listeners.send(writer, self._note_outgoing(request, account, raw, peer))
+            return
         elif request.verb in ("PROCESS", "HEADERS"):
             if rest.failed or (mail.cut and not _holds_all_headers(raw)):
                 # After an error the client delivers its own copy, where half a mail would be lost.
@@ -94,14 +97,27 @@ class Spamd:
                 await listeners.send(writer, chunk)
                 await asyncio.sleep(0)  # a client that reads quickly never makes `send` wait
 
+    def _note_outgoing(self, request: Request, account: str, raw: bytes, peer: Any) -> bytes:
+        if not self._is_trusted(peer):
+            log.warning("Refused outgoing mail from %s, which is not in --teach-from", peer[0])
+            return _NOT_ALLOWED
+        if request.verb in ("PROCESS", "HEADERS"):
+            raise ProtocolError("outgoing mail is not marked: report it with CHECK or REPORT")
+        self.gateway.note_outgoing(raw, account, *envelope_of(raw))
+        return _verdict(request, None, b"")
+
+    def _check(self, raw: bytes, user: str | None) -> "Decision | None":
+        # Only a client that may speak for users has one.
+        return self.gateway.check(raw, user, recipients=envelope_of(raw)[1] if user else ())
+
     def _mark(self, request: Request, user: str | None, to_follow: int, raw: bytes) -> bytes:
-        decision = self.gateway.check(raw, user)
+        decision = self._check(raw, user)
         if request.verb == "HEADERS" and (end := _END_OF_HEADERS.search(raw, 0, marks.MAX_HEADERS)):
             raw = raw[: end.end()]
         return _verdict(request, decision, marks.marked(raw, decision), to_follow)
 
     async def _judge(self, request: Request, raw: bytes, user: str | None) -> bytes:
-        decision = await work_on(raw, partial(self.gateway.check, user=user))
+        decision = await work_on(raw, partial(self._check, user=user))
         if request.verb == "CHECK":
             return _reply(_spam_header(decision))
         if decision is None or (request.verb == "REPORT_IFSPAM" and decision.verdict != "spam"):

@@ -16,6 +16,11 @@ MAX_INFLATED = 256 * 2**20  # of a compressed mail; spamc sends nothing longer
 _FIRST_LINE = re.compile(
     rb"(PING|SKIP|CHECK|SYMBOLS|REPORT|REPORT_IFSPAM|PROCESS|HEADERS|TELL) SPAMC/(\d)\.(\d{1,2})"
 )
+# It has a blank and no "@", so that a client which passes on a recipient's address never sends it.
+_OUTGOING = re.compile(r"outgoing ([^@\s]+)")
+# Exim puts these lines above the mail. A bounce has no X-Envelope-From.
+_ENVELOPE = re.compile(rb"From .*\n(?:X-Envelope-From: (.*)\n)?X-Envelope-To: (.*)\n")
+MAX_ENVELOPE = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,12 @@ class Request:
         return user_name(self.headers.get(b"user", b""))
 
     @property
+    def outgoing_account(self) -> str | None:
+        """The account that sends the mail, if `User` says that it is outgoing."""
+        named = _OUTGOING.fullmatch(self.user or "")
+        return named[1] if named else None
+
+    @property
     def length(self) -> int | None:
         """Of the mail as it is sent. Raises ProtocolError if that is no number."""
         length = self.headers.get(b"content-length")
@@ -42,6 +53,13 @@ class Request:
     def words(self, name: bytes) -> list[bytes]:
         """A header's value as a list in lower case, such as `Set: local, remote`."""
         return self.headers.get(name, b"").lower().replace(b",", b" ").split()
+
+
+def envelope_of(raw: bytes) -> tuple[str | None, list[str]]:
+    """The sender and the recipients, if the mail server has written them above the mail."""
+    if not (lines := _ENVELOPE.match(raw, 0, MAX_ENVELOPE)):
+        return None, []
+    return user_name(lines[1]), [name for one in lines[2].split(b",") if (name := user_name(one))]
 
 
 async def read_request(reader: asyncio.StreamReader) -> Request | None:

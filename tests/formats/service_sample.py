@@ -41,6 +41,8 @@ def write_every_kind_of_entry(site):
             entries.Backlog("worker", 1000, None),
             entries.RuleChange("example.net", entries.Rule("deny")),
             entries.Review(0, 0, None),
+            entries.Sent(1, 2, 3, b"four", 5),
+            entries.Reply(1),
             entries.Forget("sales"),
             entries.Outcome(1, "joined"),
             entries.SnapshotDue(),

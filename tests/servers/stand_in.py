@@ -22,7 +22,7 @@ class FixedGateway:
         self.checked, self.cleaned, self.taught, self.explained = [], [], [], 0
         self.outcome, self.memory = "learned", Budget(MAX_BUFFERED)
 
-    def check(self, raw, user=None, queue_id=None, cleaned=None):
+    def check(self, raw, user=None, queue_id=None, cleaned=None, recipients=()):
         self.cleaned.append(cleaned)
         self.checked.append((raw, user, queue_id))
         if b"unscorable" in raw:

@@ -123,7 +123,7 @@ def test_only_those_who_may_teach_speak_for_a_user(listen, gateway, tmp_path, ca
 def test_work_on_a_long_mail_holds_up_no_other_client(ask, gateway, verb):
     begun, other_answered, check = threading.Event(), threading.Event(), gateway.check
 
-    def slow_if_long(raw, user):
+    def slow_if_long(raw, user, recipients):
         if len(raw) > buffers.LONG_MAIL:
             begun.set()
             assert other_answered.wait(30)

@@ -65,10 +65,12 @@ def on_the_wire(raw):
     return b"\r\n".join(raw.splitlines()) + b"\r\n"
 
 
-def submit(client, raw, *recipients):
+def submit(client, raw, *recipients, login=None, password="secret"):
     """Send a mail over an SMTP connection. Gives the reply's code and text."""
     client.ehlo_or_helo_if_needed()
-    client.mail("news@example.net")
+    if login:
+        client.login(login, password)
+    client.mail(login or "news@example.net")
     for recipient in recipients or [f"sales@{DOMAIN}"]:
         assert client.rcpt(recipient)[0] == 250
     code, text = client.data(on_the_wire(raw))

@@ -23,6 +23,12 @@ begin acl
 data:
 {acl}
 accept
+begin authenticators
+plain:
+driver = plaintext
+public_name = PLAIN
+server_condition = yes
+server_set_id = $auth2
 """
 
 
@@ -53,10 +59,10 @@ class Exim(Daemon):
         self._config.write_text(SITE.format(**site, main=main, acl=acl))
         return ["env", *variables, self._program, "-C", self._config, "-bdf"]
 
-    def receive(self, raw, *recipients):
-        """Send it a mail, and give that mail as it would be delivered."""
+    def receive(self, raw, *recipients, login=None):
+        """Send it a mail, and give that mail as it would be delivered. Any password will do."""
         with smtp(self.port) as client:
-            code, text = submit(client, raw, *recipients)
+            code, text = submit(client, raw, *recipients, login=login)
         assert code == 250, text
         show = [self._program, "-C", self._config, "-Mvc", text.rpartition("id=")[2]]
         return subprocess.run(show, check=True, capture_output=True).stdout

@@ -21,6 +21,7 @@ from tests.support.daemons import (
 # There is no SMTP client among these, and no local delivery.
 SERVICES = """
 cleanup  unix       n - n -   0 cleanup
+pickup   unix       n - n  60 1 pickup
 qmgr     unix       n - n 300 1 qmgr
 rewrite  unix       - - n -   - trivial-rewrite
 proxymap unix       - - n -   - proxymap
@@ -120,7 +121,9 @@ class Postfix(Daemon):
             assert client.docmd("MAIL", f"FROM:<{sender}>")[0] == 250
             assert client.rcpt(f"sales@{DOMAIN}")[0] == 250
             code, text = client.data(on_the_wire(raw))
-        if code != 250:
-            return None
-        show = ["/usr/sbin/postcat", "-c", self.folder / "etc", "-bhq", text.split()[-1]]
+        return self.held(text.split()[-1]) if code == 250 else None
+
+    def held(self, queue_id):
+        """A mail that `HOLD` has kept in the queue."""
+        show = ["/usr/sbin/postcat", "-c", self.folder / "etc", "-bhq", queue_id]
         return email.message_from_bytes(subprocess.check_output(show))

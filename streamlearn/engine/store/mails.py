@@ -230,6 +230,11 @@ class MailStore:
         found = self._index.first_copy(fingerprint, except_key)
         return self.copy_in(*found, fingerprint) if found else None
 
+    def with_id(self, key: int, limit: int) -> Iterator[StoredMail]:
+        """The latest mails with this key as their id."""
+        near = self._newest_first(self._index.latest_blocks(key, limit))
+        return islice((mail for mail in near if mail.summary.key == key), limit)
+
     def search(self, key: int, limit: int) -> list[StoredMail]:
         """The latest mails with this key as their id, or else, by a scan, as an alias."""
         blocks = self._index.latest_blocks(key, limit)

@@ -34,6 +34,18 @@ ADDED_IN_FORMAT_3 = (
     """CREATE TABLE copy_owners (
         journal_offset INTEGER, user BLOB, fingerprint INTEGER,
         PRIMARY KEY (journal_offset, user, fingerprint)) WITHOUT ROWID""",
+    """CREATE TABLE sent (
+        place INTEGER PRIMARY KEY, key INTEGER UNIQUE, user INTEGER, account INTEGER,
+        time INTEGER, recipients BLOB, replies INTEGER)""",
+    "CREATE INDEX sent_by_account ON sent (account, time)",
+    "CREATE INDEX sent_by_time ON sent (time)",
+    """CREATE TABLE answers (
+        place INTEGER PRIMARY KEY, fingerprint INTEGER, block INTEGER, slot INTEGER,
+        user INTEGER, account INTEGER, time INTEGER, state INTEGER, surprised INTEGER)""",
+    "CREATE INDEX answers_by_time ON answers (time)",
+    "CREATE INDEX answers_by_account ON answers (account, time) WHERE state > 0",
+    "CREATE INDEX answers_by_mail ON answers (fingerprint) WHERE state > 0",
+    "CREATE INDEX counted_answers ON answers (place) WHERE state > 0",
 )
 
 # The index's rows, a label and the pages' slack, so that the cap is one on the file's size.
