@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from streamlearn.errors import StreamlearnError
+from streamlearn.errors import StreamlearnError, TryAgain
 from streamlearn.lazy import lazy_names
 
 if TYPE_CHECKING:
@@ -11,4 +11,4 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_names(__name__, {"filter": "SpamFilter", "mail": "MailFeatures"})
 
-__all__ = ["MailFeatures", "SpamFilter", "StreamlearnError"]
+__all__ = ["MailFeatures", "SpamFilter", "StreamlearnError", "TryAgain"]

@@ -296,6 +296,7 @@ ROWS = {
             "dead-letters topic says what was wrong with an invalid record.",
             {
                 "invalid email records": recent_count(metric("emails_invalid_total")),
+                "records not routed": recent_count(metric("emails_not_routed_total")),
                 "mails not parsed": recent_count(metric("emails_unparsed_total")),
                 "reconnects": f"sum(increase({metric('reconnects_total')}[{WINDOW}]))",
                 "reloads": f"sum(increase({metric('reloads_total')}[{WINDOW}]))",

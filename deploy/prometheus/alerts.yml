@@ -209,6 +209,27 @@ groups:
           summary: Over a fifth of the labels reach no mail, and teach nothing.
           runbook: docs/runbook.md#streamlearnlabelsnotmatching
 
+      # Each also fires when a new service has such records in its very first sample.
+      - alert: StreamlearnRecordsNotUnderstood
+        expr: >
+          max by (job) (streamlearn_emails_not_understood_total)
+          > (max by (job) (max_over_time(streamlearn_emails_not_understood_total[15d1s:5m] offset 1h))
+             or 0 * max by (job) (streamlearn_emails_not_understood_total))
+        labels: {severity: warning}
+        annotations:
+          summary: Records in which no message was found are passing as unsure.
+          runbook: docs/runbook.md#streamlearnrecordsnotunderstood
+
+      - alert: StreamlearnRecordsNotRouted
+        expr: >
+          max by (job) (streamlearn_emails_not_routed_total)
+          > (max by (job) (max_over_time(streamlearn_emails_not_routed_total[15d1s:5m] offset 1h))
+             or 0 * max by (job) (streamlearn_emails_not_routed_total))
+        labels: {severity: critical}
+        annotations:
+          summary: Records were too large for their route, and have not been passed on.
+          runbook: docs/runbook.md#streamlearnrecordsnotrouted
+
       - alert: StreamlearnUntrained
         expr: >
           max by (job) (streamlearn_trained) < 1

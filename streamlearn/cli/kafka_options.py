@@ -103,9 +103,31 @@ def cluster_options(default_servers: str | None) -> list[Decorator]:
     return [servers, *_OPTIONS]
 
 
-def kafka_options(default_servers: str | None = DEFAULT_SERVERS) -> Decorator:
+def _routes(context: click.Context, parameter: click.Parameter, given: Any) -> dict[str, str]:
+    what = "spam=TOPIC, ham=TOPIC or unsure=TOPIC"
+    _matching(r"(spam|ham|unsure)=[\w.-]{1,200}", what)(context, parameter, given)
+    routes: dict[str, str] = {}
+    for verdict, topic in (route.split("=") for route in given):
+        if routes.setdefault(verdict, topic) != topic:
+            raise click.BadParameter(f"{verdict} can have only one route")
+    return routes
+
+
+_ROUTE: Decorator = option(
+    "--route",
+    "routes",
+    multiple=True,
+    callback=_routes,
+    metavar="VERDICT=TOPIC",
+    help="Pass the records with this verdict on to a topic. Unless it has a route of its own, "
+    "unsure follows ham. Repeatable.",
+)
+
+
+def kafka_options(default_servers: str | None = DEFAULT_SERVERS, routes: bool = False) -> Decorator:
     """Add the options of a `Cluster` to a command, and pass it one argument, `cluster`.
 
     That is None if there are no default servers and none are given.
     """
-    return option_group("cluster", cluster_from, *cluster_options(default_servers))
+    options = cluster_options(default_servers) + [_ROUTE] * routes
+    return option_group("cluster", cluster_from, *options)

@@ -13,12 +13,14 @@ import click
 
 from streamlearn.cli.model_options import LEARNERS, MODEL_OPTIONS, own_learner
 from streamlearn.cli.options import option, option_group
+from streamlearn.cli.record_options import RECORD_OPTIONS, record_format
 from streamlearn.cli.shared_options import SHARED_OPTIONS, given_settings
 from streamlearn.cli.threshold_options import THRESHOLD_OPTIONS
 from streamlearn.cli.web_options import WEB_OPTIONS, WebOptions
 
 if TYPE_CHECKING:
     from streamlearn.journal.settings import Role, SettingsChange
+    from streamlearn.mail.mapping import RecordFormat
     from streamlearn.monitoring.process import Process
     from streamlearn.network.addresses import Address
 
@@ -33,6 +35,7 @@ class Launch(NamedTuple):
     change: "SettingsChange"
     stop: Event
     web: WebOptions
+    records: "RecordFormat"
 
     @contextmanager
     def process(self) -> Iterator["Process"]:
@@ -55,7 +58,7 @@ class Launch(NamedTuple):
             health.url = f"http://{self.metrics_host}:{port}/metrics"
             folder = stack.enter_context(state_folder(self.state_dir))
             models = stack.enter_context(own_models(self.import_paths, folder.path, health.pulse))
-            process = Process(folder, models, health)
+            process = Process(folder, models, health, records=self.records)
             if page := self.web.start(stack, folder.path, health):
                 process = process._replace(on_start=page.attach)
             with health.compiling():
@@ -74,6 +77,9 @@ def _launch(
     web: "Address | None",
     web_token: str | None,
     web_hosts: tuple[str, ...],
+    fields: tuple[str, ...],
+    decoder: str | None,
+    feedback_decoder: str | None,
     **shared: Any,
 ) -> Launch:
     stop = Event()
@@ -95,7 +101,8 @@ def _launch(
     change = SettingsChange(given_settings(**shared), roles, named=sorted(sources.keys() - own))
     own |= own_learner(shared["learner"])
     page = WebOptions(web, web_token, web_hosts)
-    return Launch(state_dir, metrics_host, metrics_port, own, change, stop, page)
+    records = record_format(fields, decoder, feedback_decoder)
+    return Launch(state_dir, metrics_host, metrics_port, own, change, stop, page, records)
 
 
 process_options = option_group(
@@ -112,6 +119,7 @@ process_options = option_group(
         "--metrics-port", type=click.IntRange(0, 65535), default=9464, help="0 takes a free one."
     ),
     *WEB_OPTIONS,
+    *RECORD_OPTIONS,
     *SHARED_OPTIONS,
     *THRESHOLD_OPTIONS,
     *MODEL_OPTIONS,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@kafka_options()
+@kafka_options(routes=True)
 def repair(cluster: "Cluster") -> int:
     """Finish the transactions that a broker has left hanging. Stop all workers first.
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     default="4s",
     help="A killed worker stalls the others for up to 10 s more than this.",
 )
-@kafka_options()
+@kafka_options(routes=True)
 def run(cluster: "Cluster", launch: Launch, transaction_timeout: float) -> None:
     """Run a worker: verdicts for mail, learning from labels.
 

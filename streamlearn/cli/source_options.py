@@ -3,7 +3,7 @@
 import glob
 import shlex
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ import click
 
 from streamlearn.cli.ignore_options import WholeText, ignore_header_option, ignore_text_option
 from streamlearn.cli.options import option, option_group
+from streamlearn.cli.record_options import decoder_option, field_option
 from streamlearn.errors import StreamlearnError
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class SourceCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Repeat the option before each further path."""
+        ctx.meta["streamlearn.arguments"] = list(args)
         spelled: list[str] = []
         for is_option, group in groupby(args, lambda word: word.startswith("-")):
             words = list(group)
@@ -63,11 +65,31 @@ _MAILBOXES: dict[str, Any] = {
 }
 
 
-def _examples(**sources: Any) -> Any:
+def _examples(decoder: str | None, **sources: Any) -> Any:
     """Open the sources. Naming none is an error only once they are read, as `replay` may not."""
+    from streamlearn.mail.mapping import import_decoder
     from streamlearn.mailboxes import labelled
+    from streamlearn.mailboxes.advice import UnreadTable
 
-    return labelled(**sources)
+    try:
+        return labelled(decoder=import_decoder(decoder) if decoder else None, **sources)
+    except UnreadTable as error:
+        if not error.options:
+            raise
+        raise StreamlearnError(f"{error}. Most likely: {_command_with(error.options)}") from None
+
+
+def _command_with(options: list[str]) -> str:
+    """The command as it was given, with these in place of its choice of columns and labels."""
+    context = click.get_current_context()
+    replaced = ("--label-column", "--text-column", "--spam-label", "--sasl-password")
+    given = context.meta["streamlearn.arguments"]
+    kept = [
+        word
+        for before, word in pairwise(["", *given])
+        if before not in replaced and word.partition("=")[0] not in replaced
+    ]
+    return shlex.join(["streamlearn", str(context.command.name), *kept, *options])
 
 
 source_options = option_group(
@@ -93,6 +115,8 @@ source_options = option_group(
         multiple=True,
         help="A further column of SOURCE to learn from, such as an account's age. Repeatable.",
     ),
+    field_option,
+    decoder_option,
     option(
         "--spam-label",
         "spam_labels",

@@ -49,7 +49,7 @@ def _settings(topic: "TopicNeeds") -> dict[str, str]:
 @click.command()
 @retention_options
 @option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@kafka_options()
+@kafka_options(routes=True)
 def topics(cluster: "Cluster", shared: dict[str, Any], as_json: bool) -> None:
     """Print the topics, settings and ACLs that the service needs, as commands for Kafka's tools.
 

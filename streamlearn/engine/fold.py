@@ -171,10 +171,8 @@ class Fold:
                     self._audit.review(entry)
                 case Origin() if not ledger.accept(entry):
                     break
-                case Invalid(kind="emails"):
-                    ledger.invalid_emails += 1
                 case Invalid():
-                    ledger.labels["invalid"] += 1
+                    ledger.count_invalid(entry.kind)
                 case Gap():
                     ledger.gaps[entry.kind] = ledger.gaps.get(entry.kind, 0) + entry.count
                 case Consumed():

@@ -89,6 +89,8 @@ class Ledger(msgspec.Struct):
     consumed: dict[str, int] = field(default_factory=dict)
     invalid_emails: int = 0
     unparsed_emails: int = 0
+    not_understood: int = 0
+    not_routed: int = 0
     receipts: int = 0
     evicted_by_cap: int = 0
     rollbacks: int = 0
@@ -143,6 +145,18 @@ class Ledger(msgspec.Struct):
             self.rules[change.pattern] = change.rule
         else:
             self.rules.pop(change.pattern, None)
+
+    def count_invalid(self, kind: str) -> None:
+        """Count an `Invalid` entry."""
+        if kind == "feedback":
+            self.labels["invalid"] += 1
+        elif kind == "not routed":
+            self.not_routed += 1
+        else:
+            self.invalid_emails += 1
+            if kind == "not understood":
+                self.not_understood += 1
+                self.verdicts["unsure"] += 1
 
     def count(self, block: Block) -> None:
         """Count the mails of a block, and their verdicts."""

@@ -20,7 +20,7 @@ from streamlearn.engine.receipts import (
 from streamlearn.engine.records import Email, Feedback
 from streamlearn.journal.base import Journal
 from streamlearn.journal.codec import batches, decode_record, encode_record, encode_records
-from streamlearn.journal.entries import Block, Entry, Gap, Origin
+from streamlearn.journal.entries import Block, Entry, Gap, Invalid, Origin
 
 if TYPE_CHECKING:  # `label` must not wait for numba
     from streamlearn.engine.live_model import Scores
@@ -52,9 +52,12 @@ class Outbox:
                 served_mail(next(self._numbers), email.id, email, served)
                 for email, served in zip(emails, scores.served, strict=True)
             ]
-            kept = mails[: MAX_UNSENT - len(self._unsent)]
+            read = [m for m, e in zip(mails, emails, strict=True) if e.not_understood is None]
+            kept = read[: MAX_UNSENT - len(self._unsent)]
             self._unsent += [(scores.epoch, mail) for mail in kept]
-            self._dropped += len(mails) - len(kept)
+            self._dropped += len(read) - len(kept)
+        for _ in range(len(mails) - len(read)):
+            self.note(Invalid("not understood"))
         return [mail.summary.number for mail in mails]
 
     def note(self, entry: Entry) -> None:

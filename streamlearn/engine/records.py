@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from streamlearn.journal.ids import IdSource, clean_id, hash_id, split_delivery
 from streamlearn.labels import KNOWN_LABELS, parse_label
 from streamlearn.mail import Mail
 from streamlearn.mail.given_features import InvalidFeatures, without_features
+from streamlearn.mail.mapping import PLAIN, Decoder, NotUnderstood, RecordFormat, decoded
 from streamlearn.usernames import checked_user, user_name
 
 RETRACT = "retract"
@@ -23,6 +25,8 @@ MAX_JSON_TOKENS = 200_000
 _next_sign = re.compile(rb"\S").search
 _string = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL).finditer
 starts_as_object = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{").match
+# A zero and a schema's number in four bytes. Text in UTF-16 and a run of zeros are not that.
+_is_framed = re.compile(rb"\0\0(?!\0\0\0)...", re.DOTALL).match
 
 
 class Email(NamedTuple):
@@ -40,6 +44,8 @@ class Email(NamedTuple):
     cleaned: bool | None = None
     head: bytes = b""  # its raw headers if a mail server gave it, to tell whether it is a reply
     recipients: tuple[str, ...] = ()  # of the envelope, where they are known
+    # The keys of a record in which no message was found; None for any other
+    not_understood: tuple[str, ...] | None = None
 
     def id_given(self, key: str | None) -> str:
         """The mail's id, once its record's key is known."""
@@ -95,14 +101,26 @@ def _json_object(value: bytes) -> dict[str, Any]:
         fields: dict[str, Any] = _decoded_json(value)
     except (ValueError, RecursionError):
         raise ValueError("not valid JSON") from None
-    return {name.lower(): field for name, field in fields.items()}
+    return fields
+
+
+def _object_in(value: bytes, decoder: Decoder | None) -> Mapping[str, Any] | None:
+    """The object that a record holds, or None if it is raw mail or a bare label."""
+    if decoder and value and (record := decoded(decoder, value)) is not None:
+        return record
+    if starts_as_object(value):
+        return _json_object(value)
+    if _is_framed(value):
+        raise NotUnderstood("the record is in a schema registry's framing, and needs a --decoder")
+    return None
 
 
 def _head(fields: dict[str, Any]) -> bytes:
     """The start of the raw mail in a JSON object that `read_mail` has accepted."""
     fields = {name.lower(): field for name, field in fields.items()}
     if (raw := fields.get("raw")) is not None:
-        return str(raw[:HEAD_BYTES]).encode(errors="replace")
+        head = raw[:HEAD_BYTES]
+        return head if isinstance(head, bytes) else head.encode(errors="replace")
     start = (fields.get("raw_base64") or "")[:HEAD_BYTES]
     with suppress(ValueError):  # removing blanks takes ten times as long as decoding
         return pybase64.b64decode(start, validate=True)
@@ -124,31 +142,46 @@ def raw_email(
 
 
 def read_email(
-    value: bytes | None, id_source: IdSource = "auto", ignored_headers: frozenset[str] = frozenset()
+    value: bytes | None,
+    id_source: IdSource = "auto",
+    ignored_headers: frozenset[str] = frozenset(),
+    records: RecordFormat = PLAIN,
 ) -> Email:
-    """Read a raw mail or a JSON object. Whatever the bytes are, they give a mail to score."""
+    """Read a raw mail or an object. Whatever the bytes are, they give a mail to score.
+
+    Only a decoder's `TryAgain` is raised.
+    """
     problem = None if value else "the record has no value"
-    head = value = value or b""
-    json_id = user = None
-    if starts_as_object(value):
-        try:
-            fields = _json_object(value)
+    value, head = value or b"", b""
+    json_id = user = keys = record = None
+    try:
+        if (record := _object_in(value, records.decoder)) is None:
+            mail, head = reading.read_mail(value, ignored_headers), value
+        else:
+            fields = records.mail.of(record)
             json_id = clean_id(fields.get("id")) if id_source in ("auto", "json") else None
+            records.check_mail(fields, record)
             try:
                 mail = reading.read_mail(fields, ignored_headers)
             except InvalidFeatures as error:
-                mail, problem = (
-                    reading.read_mail(without_features(fields), ignored_headers),
-                    str(error),
-                )
-            head, user = _head(fields), user_name(fields.get("user"))
-        except ValueError as error:
-            mail, head, problem = reading.read_mail(value), b"", str(error)
-    else:
-        mail = reading.read_mail(value, ignored_headers)
+                problem = str(error)
+                mail = reading.read_mail(without_features(fields), ignored_headers)
+            if "raw" in fields or "raw_base64" in fields:
+                head = _head(fields)
+            user = user_name(fields.get("user"))
+    except NotUnderstood as error:
+        mail, problem, keys = reading.read_mail(b""), error.problem, error.keys
+    except ValueError as error:
+        problem = str(error)
+        if record and (records.decoder or records.is_mapped):  # its bytes are no text to score
+            keys = NotUnderstood(problem, record).keys
+        mail = reading.read_mail(value if keys is None else b"")
     name = json_id or (clean_id(mail.message_id) if id_source in ("auto", "message-id") else None)
     prefers_key = id_source in ("auto", "key") and not json_id
-    return Email(name or hash_id(value), mail, problem, prefers_key, evidence_of(head), user)
+    evidence = evidence_of(head)
+    return Email(
+        name or hash_id(value), mail, problem, prefers_key, evidence, user, not_understood=keys
+    )
 
 
 def mail_feedback(value: bool | None, raw: bytes, user: str | None = None) -> Feedback:
@@ -168,10 +201,12 @@ def read_label(word: object) -> bool | None:
         raise ValueError(f"the label is neither {KNOWN_LABELS} nor {RETRACT}") from None
 
 
-def read_feedback(value: bytes | None) -> Feedback:
-    """Read a bare label or a JSON object. A ValueError repeats none of the content."""
-    if value and starts_as_object(value):
-        fields = _json_object(value)
+def read_feedback(value: bytes | None, records: RecordFormat = PLAIN) -> Feedback:
+    """Read a bare label or an object. A ValueError repeats none of its values."""
+    if (record := _object_in(value or b"", records.feedback_decoder)) is not None:
+        fields = records.feedback_fields(record)
+        if "label" not in fields:
+            raise NotUnderstood("the record has no label", record)
     else:
         fields = {"label": (value or b"").decode("utf-8-sig", "replace")}
     label = read_label(fields.get("label"))

@@ -55,6 +55,8 @@ class Report(msgspec.Struct, kw_only=True):
     verdicts: dict[str, int]
     invalid_emails: int
     unparsed_emails: int
+    not_understood: int = 0
+    not_routed: int = 0
     scores: Histogram
     labels: dict[str, int]
     labels_waiting: int
@@ -104,6 +106,8 @@ def report_of(fold: "Fold") -> Report:
         verdicts=dict(ledger.verdicts),
         invalid_emails=ledger.invalid_emails,
         unparsed_emails=ledger.unparsed_emails,
+        not_understood=ledger.not_understood,
+        not_routed=ledger.not_routed,
         scores=deepcopy(ledger.scores),
         labels=dict(ledger.labels),
         labels_waiting=fold.join.early.count,

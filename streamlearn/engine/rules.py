@@ -12,6 +12,7 @@ from streamlearn.journal.settings import Settings
 from streamlearn.mail import sender
 
 MAX_RULES = 10_000
+NOT_UNDERSTOOD = "record not understood"
 _PATTERN = re.compile(r"(?:[\w.!#$%&'+/=?^`{|}~-]{1,64}@)?[a-z0-9-]+(?:\.[a-z0-9-]+)*", re.ASCII)
 
 
@@ -45,6 +46,8 @@ def why_none_is_authenticated(settings: Settings) -> str | None:
 
 def ruling_for(email: Email, rules: Mapping[str, Rule], settings: Settings) -> Ruling | None:
     """The verdict that GTUBE or else the most specific rule that applies asks for, if any does."""
+    if email.not_understood is not None:
+        return "unsure", NOT_UNDERSTOOD
     if email.is_gtube:
         return "spam", "GTUBE"
     if not rules:

@@ -57,7 +57,10 @@ def verdict_json(
     )
 
 
-def dead_letter_json(topic: str, partition: int, offset: int, problem: str) -> bytes:
-    """Says which input record could not be read and why, and repeats none of its content."""
+def dead_letter_json(
+    topic: str, partition: int, offset: int, problem: str, keys: Sequence[str] = ()
+) -> bytes:
+    """Says which input record could not be handled and why, and repeats none of its values."""
     place = {"topic": topic, "partition": partition, "offset": offset}
-    return msgspec.json.encode({"version": VERSION, **place, "problem": problem})
+    listed = {"keys": keys} if keys else {}
+    return msgspec.json.encode({"version": VERSION, **place, "problem": problem, **listed})

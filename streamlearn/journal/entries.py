@@ -155,9 +155,12 @@ class Reply(BaseEntry, frozen=True):
 
 
 class Invalid(BaseEntry, frozen=True):
-    """Counts an input record that could not be read."""
+    """Counts an input record that could not be read, or not be passed on.
 
-    kind: str  # "emails" or "feedback"
+    A record that is not understood has this in place of a receipt, so it can never teach.
+    """
+
+    kind: str  # "emails", "feedback", "not understood" or "not routed"
 
 
 class Gap(BaseEntry, frozen=True):

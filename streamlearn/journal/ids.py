@@ -7,6 +7,7 @@ mail names the source, and numbers its mail upward. The engine reads nothing mor
 import hashlib
 import re
 from typing import Literal
+from uuid import UUID
 
 from xxhash import xxh3_64_intdigest
 
@@ -24,7 +25,7 @@ def hash_id(data: bytes) -> str:
 
 def clean_id(name: object) -> str | None:
     """The id that a record key or JSON value spells, if any. A long one is hashed."""
-    if isinstance(name, str) or type(name) is int:
+    if isinstance(name, str | UUID) or type(name) is int:
         name = str(name).encode(errors="backslashreplace")
     if not isinstance(name, bytes) or not name.strip():
         return None

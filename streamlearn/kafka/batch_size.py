@@ -1,7 +1,7 @@
 """Fits the producer's batches to the `max.message.bytes` of the output topics."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
 from kafka.errors import KafkaError
@@ -9,7 +9,6 @@ from kafka.errors import KafkaError
 from streamlearn.errors import StreamlearnError
 from streamlearn.kafka.cluster import Cluster
 from streamlearn.kafka.failures import LogWatch
-from streamlearn.kafka.topics import largest_output_batch
 
 MOST_BYTES = 512 * 1024
 LEAST_BYTES = 2048
@@ -27,9 +26,9 @@ class BatchSize:
         self.bytes = MOST_BYTES
         self._refusals: set[str] = set()
 
-    def fit_to_topics(self) -> None:
-        """Stay well under the topics' limit, and refuse one that no verdict would fit."""
-        self.bytes = min(self.bytes, (largest_output_batch(self._cluster) or 2 * MOST_BYTES) // 2)
+    def fit_to(self, limits: Iterable[int]) -> None:
+        """Stay well under the topics' limits."""
+        self.bytes = min([self.bytes, *(limit // 2 for limit in limits)])
 
     @contextmanager
     def watching(self, transactional_id: str) -> Iterator[None]:
@@ -52,8 +51,9 @@ class BatchSize:
             return
         if self.bytes <= LEAST_BYTES:
             cluster = self._cluster
+            outputs = [cluster.verdicts_topic, cluster.dead_letters_topic, *cluster.routed_topics]
             raise StreamlearnError(
                 f"the broker refuses even single records: raise max.message.bytes of "
-                f"{cluster.verdicts_topic}, {cluster.dead_letters_topic} or {cluster.journal}"
+                f"{', '.join(outputs)} or {cluster.journal}"
             )
         self.bytes = max(self.bytes // 4, LEAST_BYTES)

@@ -1,5 +1,6 @@
 """Where Kafka is, what the topics are called, and how clients are set up."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,11 +14,14 @@ from streamlearn.kafka.waits import BUSY_WAIT_MS
 
 MAX_INPUT_BYTES = 50 * 2**20  # a 25 MB attachment, in base64 twice over
 REQUEST_SECONDS = 5
+HEADER_PREFIX = "streamlearn-"
+# Marks the records of our own commands, to which --field and --decoder do not apply.
+PLAIN_HEADER = (f"{HEADER_PREFIX}format", b"plain")
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """One service on one Kafka cluster. Each field but `security` is an option of that name."""
+    """One service on one Kafka cluster. Most fields are an option of that name."""
 
     bootstrap_servers: str
     instance: str = "streamlearn"
@@ -27,8 +31,11 @@ class Cluster:
     dead_letters_topic: str = "dead-letters"
     partitions: int = 4
     security: Security = field(default_factory=Security)
+    routes: Mapping[str, str] = field(default_factory=dict, hash=False)  # topics by verdict
 
     def __post_init__(self) -> None:
+        for topic in {self.emails_topic, self.feedback_topic} & set(self.routed_topics):
+            raise StreamlearnError(f"--route cannot lead to {topic}, which the workers read")
         if len(set(self.topics)) < len(self.topics):
             raise StreamlearnError("each topic needs a name of its own")
 
@@ -48,15 +55,20 @@ class Cluster:
         return f"{self.instance}.snapshot-data"
 
     @property
+    def routed_topics(self) -> list[str]:
+        """The topics to which records are passed on. Several verdicts may share one."""
+        return sorted(set(self.routes.values()))
+
+    @property
     def topics(self) -> list[str]:
-        """All seven topics: the inputs, the outputs, and the service's own."""
+        """All its topics: the inputs, the outputs, and the service's own."""
         public = (
             self.emails_topic,
             self.feedback_topic,
             self.verdicts_topic,
             self.dead_letters_topic,
         )
-        return [*public, self.journal, self.snapshots, self.snapshot_data]
+        return [*public, *self.routed_topics, self.journal, self.snapshots, self.snapshot_data]
 
     @cached_property
     def connector(self) -> Connector:

@@ -34,7 +34,8 @@ class OpenTransaction(NamedTuple):
 
 def written_topics(cluster: Cluster) -> list[str]:
     """The topics that a worker's transactions write to."""
-    return [cluster.journal, cluster.verdicts_topic, cluster.dead_letters_topic, OFFSETS_TOPIC]
+    outputs = [cluster.verdicts_topic, cluster.dead_letters_topic, *cluster.routed_topics]
+    return [cluster.journal, *outputs, OFFSETS_TOPIC]
 
 
 def open_transactions(admin: Admin, view: Metadata) -> tuple[set[OpenTransaction], dict[str, str]]:

@@ -15,7 +15,7 @@ from streamlearn.journal.entries import Consumed, Entry, Gap
 from streamlearn.kafka.cluster import REQUEST_SECONDS, Cluster
 from streamlearn.kafka.failures import Interrupt, discard, within
 from streamlearn.kafka.pacing import BATCH_RECORDS, Pacer
-from streamlearn.kafka.unpacking import KeyReader, ValueReader, drop_large_parked_fetches
+from streamlearn.kafka.unpacking import ValueReader, drop_large_parked_fetches, end_polls_when_full
 from streamlearn.kafka.waits import BUSY_WAIT_MS, IDLE_POLL_MS, set_fetch_wait
 from streamlearn.kafka.watch import ClusterWatch
 
@@ -68,9 +68,11 @@ class Inputs:
             heartbeat_interval_ms=1000,
             max_poll_interval_ms=MAX_POLL_SECONDS * 1000,
             fetch_max_bytes=8 * 2**20,
-            key_deserializer=KeyReader(),
+            key_deserializer=reader.keys,
             value_deserializer=reader,
         )
+        if reader.keeps_originals:
+            end_polls_when_full(self._consumer, reader)
         try:
             self._consumer.subscribe(list(self._kinds))
             # A group's leader that knows no partitions yet would assign none, and join once more.
@@ -123,7 +125,7 @@ class Inputs:
             # One more offset may be no record, but the marker of a producer's transaction.
             has_more = (consumer.highwater(partition) or 0) > records[-1].offset + 2
             self._pacer.add(partition, records, has_more)
-        due = {} if pause_all else self._pacer.release(labels_crowded)
+        due = {} if pause_all else self._pacer.release(labels_crowded, self._reader.is_full)
         offsets = {partition: records[-1].offset + 1 for partition, records in due.items()}
         if time.monotonic() > self._markers_checked + 1:
             offsets |= self._past_markers()
@@ -138,14 +140,16 @@ class Inputs:
         consumer.pause(*paused)
         consumer.resume(*assigned - paused)
         gathered: dict[Any, list[Any]] = {}
+        if self._reader.keeps_originals:
+            self._reader.kept_bytes = sum(record.value.size for record in self._pacer.held_mail())
         # kafka-python loses a join that ends between two polls, so wait for it inside one.
         self._poll_into(gathered, 0 if self.joined else JOIN_POLL_MS)
-        if pause_all or not self.joined:
+        if pause_all or not self.joined or self._reader.is_full:
             return gathered
         # It fetches ahead, so that poll had only what came before the last batch was served.
         wait_ms = IDLE_POLL_MS if is_idle else BUSY_WAIT_MS
         more_waits = bool(gathered) or self._poll_into(gathered, wait_ms, is_idle)
-        while more_waits and time.monotonic() < deadline:
+        while more_waits and not self._reader.is_full and time.monotonic() < deadline:
             more_waits = self._poll_into(gathered, NEXT_FETCH_MS)
         return gathered
 

@@ -1,6 +1,7 @@
 """Turns a batch of input records into all that its transaction must write."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,8 @@ from streamlearn.engine.receipts import (
 )
 from streamlearn.engine.verdicts import dead_letter_json, verdict_json
 from streamlearn.journal.entries import Entry, Invalid
+from streamlearn.kafka.routing import Route, Routed, verdict_headers
+from streamlearn.kafka.unpacking import Unreadable
 
 
 @dataclass
@@ -23,28 +26,43 @@ class Output:
     verdicts: list[tuple[int, bytes, bytes]] = field(default_factory=list)  # partition, key, value
     dead_letters: list[tuple[bytes, bytes]] = field(default_factory=list)  # key and value
     entries: list[Entry] = field(default_factory=list)
+    # By the route's topic and the input's partition
+    routed: dict[tuple[str, int], list[Routed]] = field(default_factory=lambda: defaultdict(list))
 
-    def add_emails(self, records: Sequence[Any], engine: Engine) -> None:
-        """Add a verdict and a receipt for each of one partition's email records."""
+    def add_emails(
+        self, records: Sequence[Any], engine: Engine, routes: Mapping[str, Route] = {}
+    ) -> None:
+        """Add a verdict and a receipt for each of one partition's email records, and route it."""
         source, mails = _source(records[0]), []
-        scores = engine.score_only([record.value for record in records])
-        for record, served in zip(records, scores.served, strict=True):
-            email = record.value
+        emails = [record.value.email if routes else record.value for record in records]
+        scores = engine.score_only(emails)
+        for record, email, served in zip(records, emails, scores.served, strict=True):
             name = email.id_given(record.key)
             delivery = f"{source}/{record.offset}"
             verdict = verdict_json(name, delivery, served, scores.voters, scores.epoch)
             self.verdicts.append((record.partition, name.encode(), verdict))
-            mails.append(served_mail(record.offset, name, email, served))
-            if email.problem:
-                self._reject("emails", record, email.problem)
+            if email.not_understood is not None:
+                self._reject("not understood", record, email.problem, email.not_understood)
+            else:
+                mails.append(served_mail(record.offset, name, email, served))
+                if email.problem:
+                    self._reject("emails", record, email.problem)
+            if route := routes.get(served.verdict):
+                _, key, value, headers, size = record.value
+                if size > route.room:
+                    problem = f"its {size:,} bytes are too many for the topic {route.topic}"
+                    self._reject("not routed", record, problem)
+                else:
+                    headers = headers + verdict_headers(served, delivery)
+                    self.routed[route.topic, record.partition].append((key, value, headers))
         self.entries += blocks_of(source, scores.epoch, mails)
 
     def add_feedback(self, records: Sequence[Any]) -> None:
         """Add an entry for each of one partition's feedback records."""
         labels, training = [], []
         for record in records:
-            if isinstance(feedback := record.value, str):
-                self._reject("feedback", record, feedback)
+            if isinstance(feedback := record.value, Unreadable):
+                self._reject("feedback", record, *feedback)
                 continue
             try:
                 labels.append(label_entry(feedback.with_key(record.key)))
@@ -56,8 +74,8 @@ class Output:
         self.entries += blocks_of(_source(records[0]), TRAINING_EPOCH, training)
         self.entries += labels
 
-    def _reject(self, kind: str, record: Any, problem: str) -> None:
-        letter = dead_letter_json(record.topic, record.partition, record.offset, problem)
+    def _reject(self, kind: str, record: Any, problem: str, keys: Sequence[str] = ()) -> None:
+        letter = dead_letter_json(record.topic, record.partition, record.offset, problem, keys)
         # A compacted topic refuses a record that has no key.
         self.dead_letters.append((f"{_source(record)}/{record.offset}".encode(), letter))
         self.entries.append(Invalid(kind))

@@ -59,20 +59,28 @@ class Pacer:
         """The partitions that have records held back."""
         return {name for name, partition in self._partitions.items() if partition.held}
 
+    def held_mail(self) -> list[Any]:
+        """The records of mail that are held back."""
+        return [record for p in self._partitions.values() if p.is_mail for record in p.held]
+
     def oldest_unread(self, is_mail: bool) -> float:
         """The timestamp of this worker's oldest unread mail or feedback, or infinity if none."""
         own = [p for p in self._partitions.values() if p.is_mail == is_mail]
         return min([self._frontier(is_mail), *(p.held[0].timestamp for p in own if p.held)])
 
-    def release(self, labels_crowded: bool = False) -> dict[Any, list[Any]]:
+    def release(
+        self, labels_crowded: bool = False, mail_crowded: bool = False
+    ) -> dict[Any, list[Any]]:
         """The records that are due, mail first. Call it once for each batch.
 
-        When too many labels wait already, a backlog of mail goes first whatever its timestamps.
+        When too many labels wait already, or too much mail is in memory, a backlog of mail goes
+        first whatever its timestamps.
         """
         self._batches += 1
         self._forget_the_silent()
         feedback_at = min(self._frontier(is_mail=False), self._limit_by_others(is_mail=True))
-        due = self._take(is_mail=True, until=math.inf if labels_crowded else feedback_at)
+        is_urgent = labels_crowded or mail_crowded
+        due = self._take(is_mail=True, until=math.inf if is_urgent else feedback_at)
         mail_at, elsewhere = self.oldest_unread(is_mail=True), self._elsewhere(is_mail=True)
         until = min(mail_at, self._limit_by_others(is_mail=False))
         if not (labels_crowded and min(mail_at, elsewhere) < math.inf):

@@ -9,7 +9,7 @@ from typing import Any, Self
 from kafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
 
 from streamlearn.errors import StreamlearnError
-from streamlearn.kafka.cluster import Cluster
+from streamlearn.kafka.cluster import PLAIN_HEADER, Cluster
 from streamlearn.kafka.connector import PATIENCE_SECONDS
 from streamlearn.kafka.failures import discard, raise_if_permanent
 from streamlearn.kafka.topics import create_missing_topics
@@ -95,7 +95,7 @@ class Publisher:
             self._known_topics.add(topic)
         if len(value) > LARGE_BYTES:
             return self._send_alone(topic, key, value)
-        self._unconfirmed.append(self._producer.send(topic, value, key.encode()))
+        self._unconfirmed.append(self._producer.send(topic, value, key.encode(), [PLAIN_HEADER]))
         self._unconfirmed_bytes += len(value) + _BYTES_PER_FUTURE
         if self._unconfirmed_bytes > MAX_UNCONFIRMED_BYTES:
             self.confirm()
@@ -105,7 +105,8 @@ class Publisher:
         """A refusal would break the sequence of an idempotent producer's other records."""
         self.confirm()
         try:
-            self._producer.send(topic, value, key.encode()).get(PATIENCE_SECONDS + 5)
+            sent = self._producer.send(topic, value, key.encode(), [PLAIN_HEADER])
+            sent.get(PATIENCE_SECONDS + 5)
         except (MessageSizeTooLargeError, RecordListTooLargeError):
             self._too_large.append(topic)
             discard(self._producer.close)

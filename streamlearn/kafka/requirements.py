@@ -29,7 +29,7 @@ class Right(NamedTuple):
 
 
 def topic_needs(cluster: Cluster, journal_retention: float | None = None) -> list[TopicNeeds]:
-    """The seven topics. Without a retention, in seconds, the journal is kept for ever."""
+    """All the topics. Without a retention, in seconds, the journal is kept for ever."""
     inputs = {"max.message.bytes": str(MAX_INPUT_BYTES)}
     outputs = {"max.message.bytes": str(LEAST_OUTPUT_RECORD_BYTES)}
     kept = {
@@ -48,6 +48,7 @@ def topic_needs(cluster: Cluster, journal_retention: float | None = None) -> lis
         TopicNeeds(cluster.feedback_topic, cluster.partitions, {}, inputs),
         TopicNeeds(cluster.verdicts_topic, cluster.partitions, outputs, roomy),
         TopicNeeds(cluster.dead_letters_topic, 1, outputs, roomy),
+        *(TopicNeeds(name, cluster.partitions, outputs, inputs) for name in cluster.routed_topics),
         TopicNeeds(cluster.journal, 1, journal, own),
         TopicNeeds(cluster.snapshots, 1, kept, own),
         TopicNeeds(cluster.snapshot_data, 1, kept, own),
@@ -70,6 +71,7 @@ def worker_rights(cluster: Cluster) -> list[Right]:
         Right("topic", cluster.feedback_topic, "literal", ("Read",)),
         Right("topic", cluster.verdicts_topic, "literal", output),
         Right("topic", cluster.dead_letters_topic, "literal", output),
+        *(Right("topic", name, "literal", output) for name in cluster.routed_topics),
         Right("topic", own, "prefixed", ("Read", "Write", "Delete", "DescribeConfigs")),
         Right("group", cluster.instance, "literal", ("Read",)),
         Right("transactional-id", own, "prefixed", ("Write",)),

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def create_missing_topics(cluster: Cluster, names: Collection[str] | None = None) -> None:
-    """Create these topics, by default all seven, with up to three replicas."""
+    """Create these topics, by default all, with up to three replicas."""
     wanted = [topic for topic in topic_needs(cluster) if names is None or topic.name in names]
 
     def create() -> None:
@@ -103,21 +103,27 @@ def _warn_once(message: str) -> None:
     log.warning("%s", message)
 
 
-def largest_output_batch(cluster: Cluster) -> int | None:
-    """The most bytes that both output topics take at once, or None if it may not be asked."""
-    outputs = (cluster.verdicts_topic, cluster.dead_letters_topic)
+def output_limits(cluster: Cluster) -> dict[str, int]:
+    """The most bytes that each output topic takes at once, for those that may be asked.
 
-    def limits() -> list[int]:
-        found = []
+    A route must be among them, since only its limit tells which records it cannot take.
+    """
+    outputs = (cluster.verdicts_topic, cluster.dead_letters_topic, *cluster.routed_topics)
+
+    def limits() -> dict[str, int]:
+        found = {}
         with closing(Admin(cluster)) as admin:
             for topic in (topic for topic in topic_needs(cluster) if topic.name in outputs):
                 if held := _settings(admin, topic.name).get(setting := "max.message.bytes"):
                     if not meets(setting, held, topic.required[setting]):
                         raise _refusal(topic, setting, held)
-                    found.append(int(held))
+                    found[topic.name] = int(held)
+                elif topic.name in cluster.routed_topics:
+                    admin.metadata([topic.name]).require(topic.name)
+                    raise StreamlearnError(f"the settings of {topic.name} cannot be read; {_SEE}")
         return found
 
-    return min(cluster.connector.retrying(limits), default=None)
+    return cluster.connector.retrying(limits)
 
 
 def _settings(admin: Admin, topic: str) -> dict[str, str]:

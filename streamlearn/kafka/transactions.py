@@ -1,9 +1,11 @@
 """Writes each batch's verdicts, journal entries and input offsets as one Kafka transaction."""
 
+import time
 import uuid
 from contextlib import closing, suppress
 from typing import Any
 
+from kafka import TopicPartition
 from kafka.admin import TransactionState
 from kafka.errors import TransactionalIdNotFoundError
 
@@ -14,6 +16,7 @@ from streamlearn.kafka.cluster import Cluster
 from streamlearn.kafka.failures import TRANSIENT, Interrupt, discard, within
 from streamlearn.kafka.inputs import Batch
 from streamlearn.kafka.output import Output
+from streamlearn.kafka.routing import Routed
 
 GRACE_SECONDS = 3  # after the transaction's own timeout
 START_SECONDS = 15
@@ -90,12 +93,13 @@ class Transactions:
         """Register with the transaction coordinator."""
         producer, cluster = self._producer, self._cluster
 
-        def register() -> int:
+        def register() -> dict[str, int]:
             producer.init_transactions()
             producer.partitions_for(cluster.journal)
-            return len(producer.partitions_for(cluster.verdicts_topic))
+            outputs = [cluster.verdicts_topic, *cluster.routed_topics]
+            return {topic: len(producer.partitions_for(topic)) for topic in outputs}
 
-        self._verdict_partitions = within(START_SECONDS, register, self._interrupt)
+        self._partitions = within(START_SECONDS, register, self._interrupt)
 
     def commit(self, batch: Batch, output: Output) -> None:
         """Write all or nothing."""
@@ -105,11 +109,14 @@ class Transactions:
         producer, cluster, send = self._producer, self._cluster, self._producer.send
         # 1. Nothing written from here on is seen until step 5.
         producer.begin_transaction()
-        # 2. Verdicts follow their mail's partition, which keeps its order and spares a hash.
+        # 2. Records follow their mail's partition, which keeps its order and spares a hash.
+        partitions, verdicts = self._partitions, cluster.verdicts_topic
         sent = [
-            send(cluster.verdicts_topic, value, key, partition=source % self._verdict_partitions)
+            send(verdicts, value, key, partition=source % partitions[verdicts])
             for source, key, value in output.verdicts
         ]
+        for (topic, source), records in output.routed.items():
+            sent += self._send_run(TopicPartition(topic, source % partitions[topic]), records)
         sent += [send(cluster.dead_letters_topic, value, key) for key, value in output.dead_letters]
         sent += [
             send(cluster.journal, data, partition=0) for data in encode_records(output.entries)
@@ -122,5 +129,15 @@ class Transactions:
             if not future.succeeded():
                 future.get(self._deadline)
         self._interrupt()
-        # 5. Verdicts, journal entries and offsets now count, together.
+        # 5. Verdicts, routed records, journal entries and offsets now count, together.
         producer.commit_transaction()
+
+    def _send_run(self, partition: Any, records: list[Routed]) -> list[Any]:
+        """Send records to one partition, which the first adds to the transaction.
+
+        The others go straight to the queue that `send` ends in, since its checks double the cost.
+        """
+        producer, now = self._producer, int(time.time() * 1000)
+        (key, value, headers), append = records[0], producer._accumulator.append
+        first = producer.send(partition.topic, value, key, headers, partition.partition, now)
+        return [first, *(append(partition, now, *record)[0] for record in records[1:])]

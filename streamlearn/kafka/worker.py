@@ -12,6 +12,7 @@ from threading import Event
 from streamlearn.engine.background import in_background
 from streamlearn.engine.engine import Engine
 from streamlearn.engine.join import MAX_EARLY_LABELS
+from streamlearn.errors import TryAgain
 from streamlearn.journal.entries import Backlog, Block, Entry, Tick
 from streamlearn.journal.settings import SettingsChange
 from streamlearn.kafka.batch_size import BatchSize
@@ -23,7 +24,8 @@ from streamlearn.kafka.journal import KafkaJournal
 from streamlearn.kafka.logs import KafkaLogs
 from streamlearn.kafka.output import Output
 from streamlearn.kafka.pacing import Pacer
-from streamlearn.kafka.topics import create_missing_topics
+from streamlearn.kafka.routing import Route, routes_within
+from streamlearn.kafka.topics import create_missing_topics, output_limits
 from streamlearn.kafka.transactions import Transactions, abort_leftover, new_transactional_id
 from streamlearn.kafka.unpacking import ValueReader
 from streamlearn.kafka.waits import IdleClock
@@ -31,6 +33,7 @@ from streamlearn.kafka.watch import ClusterWatch
 from streamlearn.monitoring.process import Process, start_engine
 
 CHORE_SECONDS = 0.5
+DECODER_PAUSE_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +73,8 @@ class Worker:
         self._idle = IdleClock()
         self.engine = Engine(self._journal, self._folder, process.models, self._pulse, self._see)
         self._pacer = Pacer()
+        self._routes: dict[str, Route] = {}
+        self._decoder_is_down = False
         # On a full disk a worker exits and others take its mail, but a server must go on scoring.
         self._passing = TRANSIENT if options.reads_mail else (*TRANSIENT, sqlite3.OperationalError)
         self._started = self._had_backlog = False
@@ -109,8 +114,10 @@ class Worker:
         self._logs.is_idle = False
         self._watch = watch = clients.enter_context(closing(ClusterWatch(cluster)))
         self._folder.belong_to(watch.view.topics[cluster.journal].id)
-        if not self._started:
-            self._batch_size.fit_to_topics()
+        if not self._started or cluster.routes:  # a route may have refused a record
+            limits = output_limits(cluster)
+            self._batch_size.fit_to(limits.values())
+            self._routes = routes_within(cluster.routes, limits)
         transactions = self._open_transactions(clients)
         if self._started:
             engine.catch_up()
@@ -123,6 +130,9 @@ class Worker:
             lambda: engine.ledger.settings.id_source,
             self._health.pulse,
             lambda: engine.filter.ignored_headers,
+            self._process.records,
+            bool(self._routes),
+            self._await_decoder,
         )
         consumed = engine.ledger.consumed
         inputs = Inputs(
@@ -175,7 +185,7 @@ class Worker:
         output, mail = Output(entries=batch.entries), []
         for partition, records in batch.records.items():
             if partition.topic == self._cluster.emails_topic:
-                output.add_emails(records, self.engine)
+                output.add_emails(records, self.engine, self._routes)
                 mail += records
             else:
                 output.add_feedback(records)
@@ -186,7 +196,7 @@ class Worker:
         engine, figures = self.engine, self._health.figures
         engine.flush()
         self._health.show(engine, engine.maintain(inputs.is_leader))
-        figures.ready = True
+        figures.ready, self._decoder_is_down = True, False
         figures.lag = inputs.lag() | {"journal": engine.lag}
         if not figures.lag.get("emails"):
             self._health.note_no_mail_waits()
@@ -196,6 +206,17 @@ class Worker:
         if has_backlog or self._had_backlog:
             self._journal.append([Backlog(self._folder.name, *times)])
         self._had_backlog = has_backlog
+
+    def _await_decoder(self, fault: TryAgain) -> None:
+        """Pause before a decoder's next try. A server goes on scoring its own mail meanwhile."""
+        if not self._decoder_is_down:
+            log.warning("waiting for the decoder: %s", fault)
+        self._decoder_is_down = True
+        if self._options.reads_mail:
+            self._health.figures.ready = False
+        self.engine.flush()
+        self._stop.wait(0 if self.engine.follow() else DECODER_PAUSE_SECONDS)
+        self._wait()
 
     def _see(self, entry: Entry) -> None:
         if not isinstance(entry, Tick):

@@ -14,6 +14,7 @@ from streamlearn.mail.excerpt_writing import write_excerpt
 from streamlearn.mail.gateways.ignored import without_headers
 from streamlearn.mail.gateways.subject_tags import untagged
 from streamlearn.mail.given_features import given_features
+from streamlearn.mail.mapping import check_understood
 from streamlearn.mail.messages import message_bytes
 from streamlearn.mail.mime.body import Body
 from streamlearn.mail.mime.encoded_words import decode_and_identify
@@ -90,6 +91,7 @@ def _without_comments(message_id: bytes) -> bytes:
 
 def _read_mapping(given: Mapping[str, Any], ignored_headers: frozenset[str]) -> Mail:
     fields = {str(name).lower(): value for name, value in given.items()}
+    check_understood(fields, given)
     if "features" not in "".join(fields) or not (features := given_features(given)):
         return _read_fields(fields, ignored_headers)
     mail = _read_fields(fields | {"html": fields.get("html") or ""}, ignored_headers)

@@ -1,14 +1,15 @@
 """Which column of a table, or key of a JSON object, holds what."""
 
 import base64
+import dataclasses
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from streamlearn.errors import StreamlearnError
 from streamlearn.mail import read_mail
 from streamlearn.mail.given_features import PREFIX, given_features
+from streamlearn.mail.mapping import TEXT
 from streamlearn.mailboxes.label_words import Row, listed, plain_label, usual_label
 from streamlearn.mailboxes.warnings import Warnings
 
@@ -22,15 +23,19 @@ _NAMES = {
     "raw": ("raw",),
     "raw_base64": ("raw_base64",),
 }
+_OTHER_TEXTS = ("comment", "comment_text", "comment_body", "review_text", "tweet", "tweet_text")
 _OPTIONS = {"label": "--label-column", "body": "--text-column"}
 _QUALIFIER = re.compile(r"^(?:e-?mail|mail|message|msg|sms)[_-]?(?=[a-z])")  # as in "Email Type"
 # No leading zeros or plus signs, so that postal codes and telephone numbers stay text.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
-_WITH_COMMA = re.compile(r"-?[0-9]+(?:\.[0-9]{3})*(?:,[0-9]+)+(?:\.[0-9]+)?")
+_WITH_SEPARATORS = re.compile(
+    r"-?[0-9]+(?:\.[0-9]{3})*(?:,[0-9]+)+(?:\.[0-9]+)?"
+    r"|-?[1-9][0-9]{0,2}(?:[\s'\u2019][0-9]{3})+(?:[.,][0-9]+)?"
+)
 _WORDS = {"true": True, "false": False, "": None, "nan": None}
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Columns:
     """The user's choice of columns, each a name or a number from 1, and of the labels of spam."""
 
@@ -38,6 +43,7 @@ class Columns:
     text: str | None = None
     spam_labels: Sequence[str] = ()
     features: Sequence[str] = ()
+    paths: Mapping[str, str] = dataclasses.field(default_factory=dict)  # of --field, by name
 
     def is_label(self, cell: str) -> bool:
         """Tell whether a cell holds a usual word for spam or ham, or one of `spam_labels`."""
@@ -63,7 +69,8 @@ class Columns:
         found = self._candidates(header)
         for field, name in ("label", self.label), ("body", self.text):
             if name and field not in found:
-                problem = f"{_OPTIONS[field]} {name!r} names no {what}"
+                option = "--field" if name == self.paths.get(field) else _OPTIONS[field]
+                problem = f"{option} {name!r} names no {what}"
                 return StreamlearnError(f"{place}: {problem}; {there_are}")
         return StreamlearnError(
             f"{place}: found no label and text; {there_are}; choose with --label-column and "
@@ -73,13 +80,15 @@ class Columns:
     def warn_of_unread(
         self, header: Sequence[str], positions: dict[str, int], place: str, warnings: Warnings
     ) -> None:
-        """Warn if the text may be in a column whose name is not known."""
+        """Warn if the text may be in a column whose name is not known, or refuse if it must be."""
         unread = [name for at, name in enumerate(header) if name and at not in positions.values()]
         if self.text or not unread or positions.keys() & {"html", "raw", "raw_base64"}:
             return
+        advice = "if the text is there, name it with --text-column"
+        if not any(name in TEXT or name.startswith(PREFIX) for name in positions):
+            raise StreamlearnError(f"{place}: found no text, and not reading {listed(unread)}")
         # "email" names an address as often as a text.
         if "body" not in positions or _plain(header[positions["body"]]) == "email":
-            advice = "if the text is there, name it with --text-column"
             warnings.add(place, f"not reading {listed(unread)}; {advice}")
 
     def _feature_positions(
@@ -90,25 +99,30 @@ class Columns:
         for at, name in enumerate(header):
             if names[at].startswith(PREFIX) and at not in fields.values():
                 found[PREFIX + name.strip()[len(PREFIX) :]] = at
-        for name in self.features:
+        mapped = {name: column for name, column in self.paths.items() if name.startswith(PREFIX)}
+        for feature, name in ({PREFIX + name: name for name in self.features} | mapped).items():
             if _plain(name) in names:
-                found[PREFIX + name] = at = names.index(_plain(name))
+                found[feature] = at = names.index(_plain(name))
                 if at == fields["label"]:
                     raise StreamlearnError(f"{place}: --feature-column {name!r} is the label")
         return found
 
     def require_features(self, names: Iterable[str], place: str) -> None:
-        """Refuse a chosen feature that is not among the names of all of a table's columns."""
+        """Refuse a chosen feature or field that is not among all of a table's columns."""
         there = {_plain(name): name for name in names}
         for name in self.features:
             if _plain(name) not in there:
                 are = f"the columns are {listed(there.values())}" if there else "there is no header"
                 raise StreamlearnError(f"{place}: --feature-column {name!r} names no column; {are}")
+        for name, column in self.paths.items():
+            if name not in ("id", "user", *_OPTIONS) and _plain(column) not in there:
+                raise StreamlearnError(f"{place}: --field {name}={column} names no column")
 
     def _candidates(self, header: Sequence[str]) -> dict[str, list[int]]:
         """For each field, the columns whose names fit it best."""
         names = [_plain(name) for name in header]
-        chosen = {"label": self.label, "body": self.text}
+        chosen = {name: self.paths.get(name) for name in _NAMES}
+        chosen |= {"label": self.label, "body": self.text}
         taken = {_plain(name) for name in chosen.values() if name}
         free = ["" if name in taken else name for name in names]
         unqualified = [_QUALIFIER.sub("", name) for name in free]
@@ -116,6 +130,7 @@ class Columns:
         for field, usual in _NAMES.items():
             # "label" and "text" outrank their synonyms, and those a name such as "Email Type".
             ranks = [(free, usual[:1]), (free, usual), (unqualified, usual)]
+            ranks += [(free, _OTHER_TEXTS)] if field == "body" else []
             if name := chosen.get(field):
                 ranks = [(names, (_plain(name),))]
             for among, wanted in ranks:
@@ -162,9 +177,10 @@ def _with_features(mail: dict[str, Any], features: object, place: str) -> dict[s
 
 
 def _typed(cell: str, place: str) -> object:
-    if _WITH_COMMA.fullmatch(cell.strip()):
+    if _WITH_SEPARATORS.fullmatch(cell.strip()):
+        sign = "comma" if "," in cell else "separator"
         advice = "write numbers with a decimal point and no separators, as in 1200.5"
-        raise StreamlearnError(f"{place}: the comma in {cell[:40]!r} is ambiguous; {advice}")
+        raise StreamlearnError(f"{place}: the {sign} in {cell[:40]!r} is ambiguous; {advice}")
     if number := _NUMBER.fullmatch(cell.strip()):
         return float(cell) if number.lastindex else int(cell)
     return _WORDS.get(cell.strip().lower(), cell)

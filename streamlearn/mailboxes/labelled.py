@@ -1,6 +1,7 @@
 """Reads labelled mail from any mix of mailboxes, an index file and a table."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from streamlearn.mail.gateways.ignored import (
     without_headers,
     without_ignored,
 )
+from streamlearn.mail.mapping import Decoder, RecordFormat
+from streamlearn.mailboxes.advice import UnreadTable, advice_for, by_column, flattened
 from streamlearn.mailboxes.attached import check_for_reports, originals, with_originals
 from streamlearn.mailboxes.boilerplate import added_texts
 from streamlearn.mailboxes.columns import Columns
@@ -23,7 +26,7 @@ from streamlearn.mailboxes.example import Example
 from streamlearn.mailboxes.files import open_bytes
 from streamlearn.mailboxes.giveaways import giveaway_headers
 from streamlearn.mailboxes.index import is_index, read_index
-from streamlearn.mailboxes.json_tables import is_json, json_rows
+from streamlearn.mailboxes.json_tables import is_json, json_records, json_rows
 from streamlearn.mailboxes.label_words import with_labels
 from streamlearn.mailboxes.lines import first_line
 from streamlearn.mailboxes.mbox import header_block
@@ -31,7 +34,7 @@ from streamlearn.mailboxes.merging import merged
 from streamlearn.mailboxes.message_lines import check_for_lines, line_examples
 from streamlearn.mailboxes.mixing import in_teaching_order
 from streamlearn.mailboxes.source import SAMPLE, Source
-from streamlearn.mailboxes.tables import table_rows
+from streamlearn.mailboxes.tables import likeliest_rows, table_rows
 from streamlearn.mailboxes.warnings import Warnings, log
 from streamlearn.mailboxes.whole_mailboxes import WholeMailboxes
 
@@ -89,6 +92,8 @@ def labelled(
     label_column: str | None = None,
     text_column: str | None = None,
     feature_columns: Sequence[str] = (),
+    fields: Sequence[str] = (),
+    decoder: Decoder | None = None,
     spam_labels: Sequence[str] = (),
     encoding: str = "utf-8",
     attached: bool | None = None,
@@ -116,6 +121,10 @@ def labelled(
         The table's columns, by name or by number from 1, where the usual names do not find them.
     feature_columns
         The names of the table's columns that are `features` of each mail.
+    fields
+        Where the table has each field, as NAME=PATH, such as `body=comment.text`.
+    decoder
+        Turns bytes into a dict. `source` then has a record on each line, or in each of its files.
     spam_labels
         The table's labels that mean spam. All others are then ham.
     encoding
@@ -128,8 +137,10 @@ def labelled(
     """
     sources = []
     if source:
-        columns = Columns(label_column, text_column, spam_labels, feature_columns)
-        sources.append(_unwrapped(_source(source, encoding, columns), source, attached))
+        paths = RecordFormat(fields).mail.paths
+        label, text = label_column or paths.get("label"), text_column or paths.get("body")
+        columns = Columns(label, text, spam_labels, feature_columns, paths)
+        sources.append(_unwrapped(_source(source, encoding, columns, decoder), source, attached))
     elif spam_labels or feature_columns:
         option = "--spam-label" if spam_labels else "--feature-column"
         raise StreamlearnError(f"{option} is for a table, and none is given")
@@ -146,7 +157,9 @@ def labelled(
     return LabelledMail(examples, sources, ignored_headers, ignored_texts, whole)
 
 
-def _source(path: Path, encoding: str, columns: Columns) -> Source:
+def _source(path: Path, encoding: str, columns: Columns, decoder: Decoder | None) -> Source:
+    if decoder and (path.is_dir() or path.is_file()):
+        return _table(path, encoding, columns, True, decoder)
     if (path / "index").is_file():
         path /= "index"
     if path.is_dir():
@@ -162,16 +175,39 @@ def _source(path: Path, encoding: str, columns: Columns) -> Source:
             )
     if not first_line(path, encoding):
         raise StreamlearnError(f"{path} holds no mail")
-    rows = json_rows if is_json(path, encoding) else table_rows
-    may_be_index = rows is table_rows and path.suffix.lower() not in (".csv", ".tsv")
-    if may_be_index and is_index(path, encoding):
+    has_objects = is_json(path, encoding)
+    if not has_objects and path.suffix.lower() not in (".csv", ".tsv") and is_index(path, encoding):
         return read_index(path, encoding)
+    return _table(path, encoding, columns, has_objects)
 
-    def read(warnings: Warnings) -> Iterator[Example]:
-        found = rows(path, encoding, columns, warnings)
-        return with_labels(found, columns.spam_labels, str(path), warnings)
 
-    return _text_source(read)
+def _table(
+    path: Path, encoding: str, chosen: Columns, has_objects: bool, decoder: Decoder | None = None
+) -> Source:
+    """If it cannot be read, the error names its columns, and options with which it can be."""
+    records = partial(json_records, path, encoding, decoder)
+
+    def read(columns: Columns, warnings: Warnings) -> Iterator[Example]:
+        if has_objects:
+            rows = json_rows(records(), path, columns, warnings)
+        else:
+            rows = table_rows(path, encoding, columns, warnings)
+        return with_labels(rows, columns.spam_labels, str(path), warnings)
+
+    def cells() -> Iterator[dict[str, str]]:
+        if has_objects:
+            yield from (flattened(record) for _, record in records())
+        else:
+            yield from by_column(row for _, row in likeliest_rows(path, encoding))
+
+    try:
+        return _text_source(partial(read, chosen))
+    except StreamlearnError as error:
+        advice, options = advice_for(cells(), chosen, has_objects), []
+        with suppress(StreamlearnError):
+            if advice.columns and sum(1 for _ in read(advice.columns, Warnings())):
+                options = advice.options
+        raise UnreadTable(advice.added_to(error, has_objects), options) from None
 
 
 def _text_source(read: Callable[[Warnings], Iterator[Example]]) -> Source:

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -69,6 +70,7 @@ class _Layout:
     header: list[str] = field(default_factory=list)
     spill: int = 0  # unnamed columns right after the text
     is_guessed: bool = False  # no name in the header is known
+    is_by_number: bool = False  # other columns are then ignored
 
 
 def table_rows(path: Path, encoding: str, columns: Columns, warnings: Warnings) -> Iterator[Row]:
@@ -89,6 +91,9 @@ def table_rows(path: Path, encoding: str, columns: Columns, warnings: Warnings) 
             text = layout.width - 1
             cells[text:] = [table.delimiter.join(cells[text:])]
             yield row(cells, layout.positions, place)
+        elif len(cells) > layout.width and layout.is_by_number:
+            warnings.add(place, "has more cells than other rows, so its text may be cut short")
+            yield row(cells, layout.positions, place)
         elif len(cells) > layout.width:
             raise StreamlearnError(
                 f"{place}: {len(cells)} cells where {layout.width} are expected; "
@@ -106,7 +111,7 @@ def _recognized(path: Path, encoding: str, columns: Columns) -> tuple[_Table, _L
         if layout := _layout(table, columns) or _layout(replace(table, quoted=False), columns):
             found.append((table, layout))
     if not found:
-        line, header = _likeliest_header(path, encoding)
+        line, header = next(likeliest_rows(path, encoding), (1, []))
         raise columns.not_found(header, f"{path}:{line}", "column")
     table, layout = min(found, key=lambda candidate: candidate[1].line)
     if table.delimiter == "\t" and not _uses_quotes(table):
@@ -120,14 +125,20 @@ def _recognized(path: Path, encoding: str, columns: Columns) -> tuple[_Table, _L
     return table, layout
 
 
-def _likeliest_header(path: Path, encoding: str) -> tuple[int, list[str]]:
-    """The first row that has several cells, split at the delimiter that gives it the most."""
-    rows = [(1, list[str]())]
+def likeliest_rows(path: Path, encoding: str) -> Iterator[tuple[int, list[str]]]:
+    """A table's rows when nothing is known of it: from where most of them have the same width."""
+    best, score = (_Table(path, encoding, ","), 1), (0, 0)
     for delimiter in DELIMITERS:
+        table, lines = _Table(path, encoding, delimiter), defaultdict(list)
+        if delimiter == "\t" and not _uses_quotes(table):
+            table = replace(table, quoted=False)
         with suppress(_BadQuoting):
-            for found in islice(_Table(path, encoding, delimiter).rows(), MAX_TITLE_ROWS):
-                rows.append(found)
-    return max(rows, key=lambda row: (min(len(row[1]), 2), -row[0], len(row[1])))
+            for line, cells, blanks in islice(table.rows_with_blanks(), 2 * MAX_TITLE_ROWS):
+                lines[len(cells) + blanks if len(cells) > 1 else 0].append(line)
+        for width, alike in lines.items():
+            if width and (len(alike), width) > score:
+                best, score = (table, alike[0]), (len(alike), width)
+    return (found for found in best[0].rows() if found[0] >= best[1])
 
 
 def _check_first_rows(table: _Table, layout: _Layout, columns: Columns) -> None:
@@ -170,11 +181,15 @@ def _layout(table: _Table, columns: Columns) -> _Layout | None:
         rows.extend(islice(table.rows_with_blanks(), MAX_TITLE_ROWS))
     for at, (line, cells, blanks) in enumerate(rows):
         place = f"{table.path}:{line}"
-        named = columns.find(cells, place)
-        if not named and (positions := _without_header(cells, columns)):
-            chosen = columns.label and columns.text  # then other columns may be ignored
-            return _Layout(line, positions, MAX_CELL if chosen else 2)
-        below = [cells for _, cells, _ in rows[at + 1 :]]
+        named, below = columns.find(cells, place), [cells for _, cells, _ in rows[at + 1 :]]
+        if not named and (positions := _without_header(cells, below, columns)):
+            if not (columns.label and columns.text):
+                return _Layout(line, positions, 2)
+            # A row that is wider than others has the delimiter in a cell, most likely in its text.
+            widths = (len(cells) + blanks for _, cells, blanks in rows[at:])
+            width = min(width for width in widths if width > max(positions.values()))
+            spill = MAX_CELL if positions["body"] == width - 1 else 0
+            return _Layout(line, positions, width, spill=spill, is_by_number=True)
         if positions := named or _by_content(cells, below, columns, place):
             # A spreadsheet that has split a text at its commas saves it in this way.
             spill = blanks if positions.get("body") == len(cells) - 1 else 0
@@ -216,17 +231,19 @@ def _is_worded_label(cell: str) -> bool:
     return usual_label(cell) is not None and cell.strip().lower().endswith(("spam", "ham"))
 
 
-def _without_header(cells: list[str], columns: Columns) -> dict[str, int] | None:
+def _without_header(
+    cells: list[str], below: list[list[str]], columns: Columns
+) -> dict[str, int] | None:
     """The positions in a labelled row: the chosen numbers, or else the first two cells."""
     if not all(choice is None or choice.isdecimal() for choice in (columns.label, columns.text)):
         return None
     found = []
     for label in [int(columns.label) - 1] if columns.label else [0, 1]:
         text = int(columns.text) - 1 if columns.text else int(label == 0)
-        if (
-            label != text
-            and {label, text} <= set(range(len(cells)))
-            and columns.is_label(cells[label])
-        ):
+        if label == text or not {label, text} <= set(range(len(cells))):
+            continue
+        # Beside --spam-label any word may mean ham, and unlike a column's name it comes again.
+        recurs = any(other[label : label + 1] == [cells[label]] for other in below)
+        if columns.is_label(cells[label]) or (recurs and columns.label and columns.spam_labels):
             found.append({"label": label, "body": text})
     return found[0] if len(found) == 1 else None

@@ -8,6 +8,7 @@ from streamlearn.engine.engine import Engine
 from streamlearn.engine.live_model import Models, remove_dropped_models
 from streamlearn.engine.state_folder import StateFolder
 from streamlearn.journal.settings import SettingsChange
+from streamlearn.mail.mapping import PLAIN, RecordFormat
 from streamlearn.models.process import Absent
 from streamlearn.monitoring.health import Health
 
@@ -15,12 +16,13 @@ log = logging.getLogger(__name__)
 
 
 class Process(NamedTuple):
-    """A held state folder, the models, and the health that /metrics shows."""
+    """A held state folder, the models, the health that /metrics shows, and its records' format."""
 
     folder: StateFolder
     models: Models
     health: Health
     on_start: Callable[[Engine], None] = lambda engine: None  # once it has caught up
+    records: RecordFormat = PLAIN
 
 
 def start_engine(engine: Engine, change: SettingsChange, process: Process) -> None:

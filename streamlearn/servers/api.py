@@ -20,8 +20,9 @@ from aiohttp.typedefs import Handler
 
 from streamlearn.engine.records import Email, read_email, read_feedback, starts_as_object
 from streamlearn.engine.verdicts import verdict_json
-from streamlearn.errors import StreamlearnError
+from streamlearn.errors import StreamlearnError, TryAgain
 from streamlearn.journal.log import JournalUnavailable
+from streamlearn.mail.mapping import PLAIN, NotUnderstood, RecordFormat
 from streamlearn.network.connections import log_failure
 from streamlearn.servers.buffers import ALWAYS_KEPT, work_on
 from streamlearn.servers.gateway import Gateway
@@ -50,12 +51,13 @@ def stored_token(folder: Path, name: str = TOKEN_FILE, needed_by: str = "HTTP") 
 class Api:
     """With a `token`, every request but for the description must bear it."""
 
-    def __init__(self, gateway: Gateway, token: str | None) -> None:
+    def __init__(self, gateway: Gateway, token: str | None, records: RecordFormat = PLAIN) -> None:
         if token is not None and len(token) < MIN_TOKEN_LENGTH:
             raise StreamlearnError(f"the HTTP token needs at least {MIN_TOKEN_LENGTH} characters")
-        self._gateway, self._token = gateway, token
+        self._gateway, self._token, self._records = gateway, token, records
         # Labels can block for long, so they have threads of their own.
         self._teachers = ThreadPoolExecutor(MAX_WAITING_LABELS, "http-label")
+        self._decoding = ThreadPoolExecutor(1, "http-decode")
         self._label_slots = asyncio.Semaphore(MAX_WAITING_LABELS)
         self.app = web.Application(middlewares=[_errors_as_json, self._authorized])
         self.app.add_routes(
@@ -93,7 +95,7 @@ class Api:
 
     async def _label(self, request: web.Request) -> web.Response:
         async with self._body(request) as body:
-            feedback = await _read(read_feedback, body)
+            feedback = await self._read(partial(read_feedback, records=self._records), body)
         if self._label_slots.locked():
             raise JournalUnavailable("too many labels are waiting for the journal")
         async with self._label_slots:
@@ -137,21 +139,27 @@ class Api:
         kind = request.headers.get("Content-Type", "").lower()
         if kind.startswith("message/rfc822") and body:
             return await work_on(body, self._gateway.read)
-        return await _read(partial(self._read_record, says_json="json" in kind), body)
+        return await self._read(partial(self._read_record, says_json="json" in kind), body)
 
     def _read_record(self, body: bytes, says_json: bool) -> Email:
-        engine = self._gateway.engine
-        email = read_email(body, engine.ledger.settings.id_source, engine.filter.ignored_headers)
-        if email.problem or (says_json and not starts_as_object(body)):
-            raise ValueError(email.problem or "not a JSON object")
+        engine, records = self._gateway.engine, self._records
+        id_source, ignored = engine.ledger.settings.id_source, engine.filter.ignored_headers
+        email = read_email(body, id_source, ignored, records)
+        if email.problem:
+            raise NotUnderstood(email.problem, email.not_understood or ())
+        if says_json and not records.decoder and not starts_as_object(body):
+            raise ValueError("not a JSON object")
         return email
 
-
-async def _read(read: Callable[[bytes], Record], body: bytes) -> Record:
-    try:
-        return await work_on(body, read)
-    except ValueError as error:
-        raise web.HTTPBadRequest(text=str(error)) from None
+    async def _read(self, read: Callable[[bytes], Record], body: bytes) -> Record:
+        try:
+            if self._records.feedback_decoder:  # a decoder may wait for the network
+                return await asyncio.wrap_future(self._decoding.submit(read, body))
+            return await work_on(body, read)
+        except ValueError as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
+        except TryAgain:
+            raise web.HTTPServiceUnavailable(text="the decoder asks to try again") from None
 
 
 async def _description(request: web.Request) -> web.Response:

@@ -142,7 +142,7 @@ async def _listen(
         token = listeners.http_token
         if token is None and http.family != socket.AF_UNIX:
             token = stored_token(process.folder.path)
-        api = Api(gateway, token)
+        api = Api(gateway, token, process.records)
     async with asyncio.TaskGroup() as group:
         tasks = [
             group.create_task(serve_forever(sockets[name], handle))

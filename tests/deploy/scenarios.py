@@ -56,6 +56,8 @@ FOLD = {
     "store_cap_bytes": 1e10,
     "snapshot_interval_seconds": 600,
     'gap_offsets_total{topic="emails"}': 0,
+    "emails_not_understood_total": 0,
+    "emails_not_routed_total": 0,
     "journal_offset": steady(600, OLD),
 }
 OWN = {

@@ -111,6 +111,16 @@ FIRING = {
         11,
         two_workers({JOINED: OLD, UNMATCHED: steady(100, OLD)}),
     ),
+    "a new service understands no record": (
+        "RecordsNotUnderstood",
+        5,
+        two_workers({"emails_not_understood_total": becoming(5, AWAY, 300)}),
+    ),
+    "a record is too large": (
+        "RecordsNotRouted",
+        5,
+        two_workers({"emails_not_routed_total": becoming(5, 0, 1)}),
+    ),
     "only spam is reported": ("Untrained", 60, two_workers({"trained": 0, LABELLED_HAM: 0})),
     "the store fills": ("StoreNearCap", 20, two_workers({"store_bytes": becoming(5, 8e9, 9.5e9)})),
     "a journal is damaged": (
@@ -134,6 +144,8 @@ FIRING = {
 
 # What happens: the alert that it comes near, for how many minutes it is watched, and the workers.
 QUIET = {
+    "all is understood": ("RecordsNotUnderstood", 10, two_workers({})),
+    "all is routed": ("RecordsNotRouted", 10, two_workers({})),
     "the journal is whole": ("JournalDamaged", 10, two_workers({"journal_damaged": 0})),
     "the clock is 4 minutes ahead": (
         "ClockOff",

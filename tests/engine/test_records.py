@@ -69,8 +69,8 @@ def test_wrapping_a_mail_in_json_changes_nothing(value):
 
 @pytest.mark.parametrize(
     "value",
-    [None, b"", b'{"secret', b'{"secret": 1}', b'{"body": {"secret": 1}}', b'{"a":' * 100_000],
-    ids=range(6),
+    [None, b"", b'{"secret', b'{"body": {"secret": 1}}', b'{"a":' * 100_000],
+    ids=range(5),
 )
 def test_a_bad_email_record_is_still_a_mail_and_its_problem_quotes_nothing(value):
     found = email(b"key", value)

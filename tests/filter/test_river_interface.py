@@ -59,6 +59,6 @@ def test_a_frame_with_missing_cells_is_its_rows(frame_of):
 @pytest.mark.parametrize("columns", [{"Nachricht": ["a", "b"]}, {"body": ["a", 5]}])
 def test_a_frame_that_is_not_mail_is_refused_before_any_row_is_learned(columns):
     model = SpamFilter()
-    with pytest.raises(ValueError, match=r"a mail needs|must be text"):
+    with pytest.raises(ValueError, match=r"its keys are|must be text"):
         model.learn_many(pd.DataFrame(columns), [True, False])
     assert model.learned == 0

@@ -97,7 +97,13 @@ def test_a_field_cannot_forge_a_header_or_a_section():
 
 @pytest.mark.parametrize(
     "mapping",
-    [{}, {"secret": "x"}, {"body": ["secret"]}, {"to": ["secret", 1]}, {"raw_base64": "secret!"}],
+    [
+        {},
+        {"unknown": "secret"},
+        {"body": ["secret"]},
+        {"to": ["secret", 1]},
+        {"raw_base64": "secret!"},
+    ],
 )
 def test_a_mapping_that_is_no_mail_is_refused_without_its_content(mapping):
     with pytest.raises(ValueError) as error:

@@ -3,15 +3,20 @@
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from http.client import HTTPConnection
 from unittest.mock import Mock
 
 import pytest
 
+from streamlearn import TryAgain
 from streamlearn.journal.log import JournalUnavailable
+from streamlearn.mail.mapping import RecordFormat
+from streamlearn.monitoring.health import Health
 from streamlearn.network.http import serving_on_thread
 from streamlearn.servers import api
 from streamlearn.servers.buffers import MAX_BUFFERED
+from streamlearn.servers.gateway import Gateway
 from tests.support.broker import wait_until
 
 LABEL = b'{"id": "c1", "label": "spam"}'
@@ -74,3 +79,27 @@ def test_a_body_over_the_limit_is_refused_with_or_without_a_length(send, gateway
     monkeypatch.setattr(api, "MAX_BODY_BYTES", len(LARGE))
     assert [send(body) for body in (LARGE, LARGE + b" ", [LARGE], [LARGE, b" "])] == [200, 413] * 2
     assert gateway.memory.free == MAX_BUFFERED
+
+
+def test_the_users_own_records_are_mapped_and_decoded_or_refused(site, stack):
+    def decode(value):
+        if value == b"later":
+            raise TryAgain
+        return json.loads(value.removeprefix(b"framed"))
+
+    records = RecordFormat(["id=n", "body=c.text", "label=is"], decode)
+    sock = socket.create_server(("127.0.0.1", 0))
+    served = api.Api(Gateway(site().engine, Health()), None, records)
+    stack.enter_context(serving_on_thread(sock, served.app))
+
+    def post(path, body):
+        with closing(HTTPConnection(*sock.getsockname(), timeout=60)) as client:
+            client.request("POST", f"/v1/{path}", body)
+            response = client.getresponse()
+            return response.status, json.load(response)
+
+    assert post("score", b'framed{"n": 7, "c": {"text": "Hi"}}')[1]["id"] == "7"
+    assert post("label", b'framed{"n": 7, "is": "spam"}') == (200, {"outcome": "joined"})
+    status, answer = post("score", b'framed{"comment": "Hi"}')
+    assert (status, answer["error"].endswith("its keys are 'comment'")) == (400, True)
+    assert [post(path, b"later")[0] for path in ("score", "label")] == [503, 503]

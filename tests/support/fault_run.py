@@ -8,7 +8,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -128,7 +128,10 @@ def _publish(service, chance, mails_due):
 
 def fault_run(brokers, folder, mails, faults, seed=0, say=print):
     chance, began = random.Random(seed), time.monotonic()
-    with RestrictedService(brokers, folder, 4) as service, ThreadPoolExecutor(1) as pool:
+    service = RestrictedService(brokers, folder, 4)
+    routes = {verdict: f"{service.cluster.instance}-{verdict}" for verdict in ("spam", "ham")}
+    service.environment["STREAMLEARN_ROUTE"] = " ".join(map("=".join, routes.items()))
+    with service, ThreadPoolExecutor(1) as pool:
         injector, done, abandoned = Faults(brokers, service, chance), Counter(), Event()
         for worker in injector.workers:
             worker.ready()
@@ -156,7 +159,30 @@ def fault_run(brokers, folder, mails, faults, seed=0, say=print):
             if done.total() < faults:
                 abandoned.set()
         publishing.result()
-        return check(service, injector.workers, mails) | {"faults": dict(done)}
+        figures = check(service, injector.workers, mails)
+        return figures | {"routed": check_routes(service, routes), "faults": dict(done)}
+
+
+def check_routes(service, routes):
+    """Each mail is once in the route of its verdict, unchanged and in its partition's order."""
+    verdicts = {verdict["delivery"]: verdict["verdict"] for verdict in service.verdicts()}
+    waiting = {
+        f"{m.topic()}/{m.partition()}/{m.offset()}": hash((m.key(), m.value()))
+        for m in service.read("emails")
+    }
+    for name, topic in routes.items():
+        last = defaultdict(lambda: -1)
+        for message in service.read(topic):
+            headers = {key: value.decode() for key, value in message.headers()}
+            delivery, verdict = headers["streamlearn-delivery"], headers["streamlearn-verdict"]
+            assert waiting.pop(delivery) == hash((message.key(), message.value()))
+            assert verdict == verdicts[delivery]
+            assert (verdict == "spam") == (name == "spam")
+            source, _, offset = delivery.rpartition("/")
+            assert last[source] < int(offset)
+            last[source] = int(offset)
+    assert not waiting
+    return len(verdicts)
 
 
 def check(service, workers, mails, upgrade_epoch=0):
