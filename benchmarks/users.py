@@ -8,6 +8,7 @@ import time
 from collections import Counter, defaultdict, deque
 from contextlib import ExitStack
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -15,10 +16,13 @@ import psutil
 from streamlearn import SpamFilter
 from streamlearn.engine.records import Feedback, raw_email
 from streamlearn.filter.users.preferences import MAX_ROWS
-from streamlearn.mail import read_mail, sender
+from streamlearn.filter.users.state import Envelope
+from streamlearn.filter.users.votes import Heard, Vote
+from streamlearn.mail import Excerpt, read_mail, sender
 from streamlearn.usernames import user_key
 from tests.support.corpora import labelled_mail, unpacked
 from tests.support.engines import Site
+from tests.support.users import RELAYS, invoice, relayed
 
 REPORTS = 3
 DELAY, SILENCE = 100, 400  # mails
@@ -102,26 +106,36 @@ def preferences():
             yield title, by, n["sources"], f"{n['later']:,}", *shares
 
 
-def site_counts(stream, users, reported, seed=0):
-    """After 1,000 labelled mails, each is served for one of the users, who may label it late."""
-    model, chance, counts = (
-        SpamFilter.from_bytes(trained(stream[:1000])),
-        random.Random(seed),
-        Counter(),
-    )
+def run_site(model, stream, users, reported, chance, counts, reporter=None, delay=DELAY):
+    """Serve each mail for one of the users, who may label it late, unless a reporter does."""
     labels, silent = deque(), deque()
-    for mail, is_spam in stream[1000:]:
+    for mail, is_spam in stream:
         receipt = model.serve(mail, users[int(chance.random() * len(users))])
-        wrong = (receipt.served.verdict == "spam") != is_spam
-        counts[is_spam] += 1
-        counts[is_spam, "wrong"] += wrong
+        verdict = receipt.served.verdict
+        counts.update([is_spam, (is_spam, verdict)])
+        wrong = (verdict == "spam") != is_spam
         labels.append((receipt, is_spam, chance.random() < reported(is_spam, wrong)))
         silent.append(receipt)
-        if len(labels) > DELAY and (due := labels.popleft())[2]:
-            model.learn(*due[:2])
+        # A reporter works through the mail in sittings.
+        while len(labels) > (0 if reporter and counts.total() % (2 * delay) == 0 else delay):
+            due, label, is_reported = labels.popleft()
+            if is_reported:
+                due.user = reporter or due.user
+                model.learn(due, label)
         if len(silent) > SILENCE:
             model.learn_unlabelled(silent.popleft())
     return counts
+
+
+def site_counts(stream, users, reported, seed=0, reporter=None, start=1000):
+    """The same, after some mails with the operator's labels."""
+    model, chance = SpamFilter.from_bytes(trained(stream[:start])), random.Random(seed)
+    return run_site(model, stream[start:], users, reported, chance, Counter(), reporter)
+
+
+def shares(n):
+    lost, unsure = (n[False, verdict] / n[False] for verdict in ("spam", "unsure"))
+    return f"{lost:.2%}", f"{unsure:.2%}", f"{n[True, 'spam'] / n[True]:.1%}"
 
 
 def few_reports(is_spam, wrong):
@@ -129,14 +143,23 @@ def few_reports(is_spam, wrong):
 
 
 def sites():
-    """True labels from the operator, from one user and from 50, on spamassassin over three draws"""
-    yield "Labels", "From", "Ham lost", "Spam caught"
-    authors = {"The operator": [None], "One user": ["u"], "50 users": [f"u{n}" for n in range(50)]}
-    for regime, reported in ("All", lambda *_: 1), ("A few reports", few_reports):
-        for who, users in authors.items():
-            n = sum((site_counts(corpus(), users, reported, seed) for seed in range(3)), Counter())
-            lost, missed = (n[label, "wrong"] / n[label] for label in (False, True))
-            yield regime, who, f"{lost:.2%}", f"{1 - missed:.1%}"
+    """True labels from the operator and from users, on spamassassin over three draws"""
+    yield "Labels", "From", "Ham lost", "Ham unsure", "Spam caught"
+    fifty = [f"u{n}" for n in range(50)]
+    for regime, reported, start in (
+        ("All", lambda *_: 1, 1000),
+        ("A few reports", few_reports, 1000),
+        ("All, from nothing", lambda *_: 1, 0),
+    ):
+        for who, users, reporter in (
+            ("The operator", [None], None),
+            ("One user", ["u"], None),
+            ("50 users", fifty, None),
+            ("The only user, in sittings", ["u"], "u"),
+            ("One of 50, in sittings", fifty, "u0"),
+        ):
+            runs = (site_counts(corpus(), users, reported, n, reporter, start) for n in range(3))
+            yield regime, who, *shares(sum(runs, Counter()))
 
 
 def campaign(real, forged_id):
@@ -181,6 +204,133 @@ def campaigns():
             )
 
 
+def forged(real, spam, names, extra=b""):
+    """A spam with these of a real mail's headers in place of its own."""
+    own, theirs = (mail.excerpt.sections.headers.splitlines(True) for mail in (spam, real))
+    copied = [line for line in theirs if line.startswith(names) and not line.startswith(b"subject")]
+    lines = [
+        *copied,
+        *(line for line in own if line.startswith(b"subject") or not line.startswith(names)),
+    ]
+    lines.sort(key=lambda line: (not line.startswith(b"from: "), not line.startswith(b"subject: ")))
+    return Excerpt.from_sections(spam.excerpt.sections._replace(headers=b"".join(lines) + extra))
+
+
+def forgery_counts(stream, name_of, names, signed=False):
+    """A user rescues two mails of each known source. Then 20 real spams each pose as it."""
+    first, sources, counts = stream[: len(stream) // 2], known(stream, name_of), Counter()
+    spams, chance = [mail for mail, y in stream[len(first) :] if y], random.Random(0)
+    claim = b"authentication-results: mx.example.com; dkim=pass header.d=a.example\n" * signed
+    for group in (sorted(sources)[start::4] for start in range(4)):
+        saved = trained(first, lambda mail, group=group: name_of(mail) in group)
+        for name in group:
+            model, rescued = SpamFilter.from_bytes(saved), sources[name][:2]
+            for mail in rescued:
+                model.learn(model.serve(forged(mail, mail, (), claim), "u"), False)
+            for spam in chance.sample(spams, 20):
+                if is_junked(model, forgery := forged(rescued[0], spam, names, claim), "other"):
+                    counts.update(forgeries=1, delivered=not is_junked(model, forgery, "u"))
+    return counts
+
+
+def forgeries():
+    """Spam that others get junked, and that poses as a source which the user has rescued"""
+    yield "It copies", "Forgeries", "Delivered"
+    sender_lines = b"from", b"message-id", b"reply-to", b"to:", b"cc:"
+    for title, *how in (
+        ("From and the Message-ID", sender_of, sender_lines),
+        ("Those, and Authentication-Results", sender_of, sender_lines, True),
+        ("Every header but the subject", sender_of, (b"",)),
+        ("List-Id", list_of, (b"list-id",)),
+    ):
+        n = forgery_counts(corpus(), *how)
+        yield title, n["forgeries"], f"{n['delivered'] / n['forgeries']:.1%}"
+
+
+def relayed_counts(stream, kind):
+    """A source sends 20 real ham's texts, then two spams that a user reports, then 100 more ham."""
+    half = len(stream) // 2
+    model, later = SpamFilter.from_bytes(trained(stream[:half])), stream[half:]
+    ham, spam = (
+        [
+            relayed(kind, n, mail.excerpt.sections.text.decode()[:300])
+            for n, (mail, y) in enumerate(later)
+            if y == label
+        ]
+        for label in (False, True)
+    )
+    for mail in ham[:20]:
+        model.teach(mail, False)
+    delivered = (receipt for mail in spam if (receipt := model.serve(mail, "u")).served.score < 0.9)
+    for receipt in islice(delivered, 2):
+        model.learn(receipt, True)
+    return Counter(model.serve(mail, "u").served.verdict for mail in ham[20:120])
+
+
+def invoice_counts(stream, recipients, alias=None):
+    """The user u rescues one invoice of a sender that the site junks. Ten more go to these."""
+    model = SpamFilter.from_bytes(trained(stream[: len(stream) // 2]))
+    for n in range(20):
+        model.teach(invoice(n), True)
+    model.hear(stream[-1][0], Vote(stream[-1][1], user="u", alias=alias), Heard())
+    model.learn(model.serve(invoice(20), "u"), False)
+    served = model.serve_many(list(map(invoice, range(21, 31))), [Envelope(recipients)] * 10)
+    return Counter(one.verdict for one in served)
+
+
+def wanted():
+    """Wanted mail that a preference may lose, after the first half of spamassassin"""
+    yield "Mail", "Mails", "Junked"
+    for kind in RELAYS:
+        n = relayed_counts(corpus(), kind)
+        yield f"From {kind}, after two reports of its spam", n.total(), n["spam"]
+    for title, *how in (
+        ("to the user who rescued one", ("u",)),
+        ("to that user and another", ("u", "v")),
+        ("to an alias from which the user has reported other mail", ("info",), "info"),
+        ("to an alias that is not yet known as theirs", ("info",)),
+    ):
+        n = invoice_counts(corpus(), *how)
+        yield f"Invoices {title}", n.total(), n["spam"]
+
+
+HONEST = [f"u{n}" for n in range(20)]
+MOVED = 500
+
+
+def spoiling_counts(stream, label, others=few_reports, automatic=False, moved=MOVED, seed=0):
+    """One user gives this label to old mail of the other kind. The others' later mail is counted.
+
+    The filter was trained on the first third of the stream, and the old mail is the second third.
+    """
+    third, chance, counts = len(stream) // 3, random.Random(seed), Counter()
+    model = SpamFilter.from_bytes(trained(stream[:third]))
+    run_site(model, stream[third : 2 * third], HONEST, others, chance, Counter())
+    # If that has too few, the user also has copies of the mail that the filter was trained on.
+    wrong = [mail for mail, is_spam in stream[: 2 * third] if is_spam != label][-moved:]
+    for mail in wrong if moved else ():
+        heard = model.hear(mail, Vote(label, automatic, "spoiler"), Heard())
+        counts["learned"] += heard.taught is not None
+    counts["named"] = model.users.debts.stands_out(user_key("spoiler"))
+    run_site(model, stream[2 * third :], HONEST, others, chance, counts)
+    return counts
+
+
+def spoiling():
+    """What 500 wrong labels from one user cost 20 others, on spamassassin over three draws"""
+    yield "The others", "One user", "Learned", "Ham lost", "Ham unsure", "Spam caught", "Named"
+    for regime, others in ("Report a few", few_reports), ("Never report", lambda *_: 0):
+        for title, *how in (
+            ("Does nothing", True, others, False, 0),
+            ("Junks 500 ham", True, others),
+            ("Flags 500 ham $Junk", True, others, True),
+            ("Rescues 500 spams", False, others),
+            ("Rescues one spam", False, others, False, 1),
+        ):
+            n = sum((spoiling_counts(corpus(), *how, seed=seed) for seed in range(3)), Counter())
+            yield regime, title, n["learned"] // 3, *shares(n), "yes" if n["named"] else "no"
+
+
 def cpu(work):
     start = time.process_time()
     work()
@@ -219,7 +369,7 @@ def scale():
             yield f"{users:,}", f"{resident / 1e6:.0f} MB", *each, *(f"{t:.2f} s" for t in times)
 
 
-SECTIONS = [preferences, sites, campaigns, scale]
+SECTIONS = [preferences, sites, campaigns, spoiling, forgeries, wanted, scale]
 
 if __name__ == "__main__":
     for section in SECTIONS:

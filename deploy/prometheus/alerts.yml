@@ -250,6 +250,13 @@ groups:
           summary: The store of mail that waits for labels is over 90% full.
           runbook: docs/runbook.md#streamlearnstorenearcap
 
+      - alert: StreamlearnUserStandsOut
+        expr: max by (job) (streamlearn_users_standing_out) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A user's labels keep contradicting the model. `streamlearn status` names them.
+          runbook: docs/runbook.md#streamlearnuserstandsout
+
       - alert: StreamlearnSnapshotStale
         expr: >
           time() - max by (job) (streamlearn_last_snapshot_timestamp_seconds)

@@ -92,7 +92,7 @@ def case_of(reading: Reading, mail: StoredMail) -> Case:
     assert served
     with reading() as fold:
         stored, date_of = fold.join.labels.get(mail), fold.ledger.clock.date_of
-        wish = fold.model.users.wish(excerpt, user) if user else None
+        wish = fold.model.wish(excerpt, user) if user else None
         history = stored.current.history if stored else ()
         notes = [msgspec.structs.replace(note, time=date_of(note.time)) for note in history]
         time = date_of(mail.time) / 1000

@@ -48,6 +48,7 @@ def _regret(report: "RegretReport", settings: "Settings") -> Iterator[tuple[str,
 
 
 def _learning(report: "Report") -> Iterator[tuple[str, str]]:
+    from streamlearn.admin.labellers import undo_command
     from streamlearn.filter.scoreboard import held_in_words
 
     labelled, mails = report.labelled, sum(report.verdicts.values())
@@ -57,6 +58,12 @@ def _learning(report: "Report") -> Iterator[tuple[str, str]]:
         yield "Learning", f"last learned from a label at {utc(report.last_lesson)}"
     yield "Verdicts", _counts(report.verdicts)
     yield "Labels", _counts({**report.labels, "waiting for their mail": report.labels_waiting})
+    for user in report.standing_out:
+        yield (
+            "Stands out",
+            f"{user} keeps contradicting the model, which no longer learns from them",
+        )
+        yield "", f"to undo their labels: {undo_command(user, report.settings)}"
     if report.settings.silence or report.silent_lessons:
         yield "Silence", f"{report.silent_lessons:,} mails with no label have taught the model"
     if report.outgoing_emails:

@@ -16,7 +16,7 @@ from streamlearn.engine.receipts import label_entry
 from streamlearn.engine.records import Email, Feedback
 from streamlearn.engine.report import Report, report_of
 from streamlearn.engine.restore import Pulse
-from streamlearn.engine.rules import ruling_for, why_none_is_authenticated
+from streamlearn.engine.rules import envelope_of, ruling_for, why_none_is_authenticated
 from streamlearn.engine.snapshotter import Snapshotter
 from streamlearn.engine.state_folder import StateFolder
 from streamlearn.engine.verdicts import Verdict
@@ -144,7 +144,7 @@ class Engine:
         """Score mail for a caller that writes the receipts itself, as Kafka's worker does."""
         return self._follower.fold.model.score(
             [email.mail.excerpt for email in emails],
-            [email.user for email in emails],
+            [envelope_of(email, self.ledger.settings) for email in emails],
             list(map(self._ruling, emails)),
         )
 

@@ -290,7 +290,7 @@ class Fold:
 
     def _learn_silence(self, block: int) -> int:
         self._teach()
-        return self.model.learn_unlabelled(self._silence.unlabelled_in(block))
+        return self.model.learn_unlabelled(*self._silence.unlabelled_in(block))
 
     def _configure(self, entry: Configure) -> None:
         ledger = self.ledger

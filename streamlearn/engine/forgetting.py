@@ -34,10 +34,9 @@ def users_after(swap: ModelSwap, model: bytes, live: UserState, ledger: Ledger) 
     state = UserState()
     state.load(model_file.decode(model)[1])
     if swap.reason == "import" and not state.preferences.stored:
-        state.preferences = live.preferences  # a model that was trained offline knows no users
+        state.take_users(live)  # a model that was trained offline knows no users
         return state
     for key, place in ledger.forgotten.items():
-        rows = live.preferences.get(key)
-        if place >= block_id(swap.through or 0, 0) and rows != state.preferences.get(key):
-            state.preferences.put(key, rows)
+        if place >= block_id(swap.through or 0, 0):
+            state.replace_user(key, live)
     return state

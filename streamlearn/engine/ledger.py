@@ -78,6 +78,7 @@ class Ledger(msgspec.Struct):
     settings: Settings = field(default_factory=Settings)
     rules: dict[str, Rule] = field(default_factory=dict)  # by address or domain
     forgotten: dict[int, int] = field(default_factory=dict)  # block id at the time, by user's key
+    standing_out: list[str] = field(default_factory=list)  # the model knows users only by key
     standings: Standings = field(default_factory=Standings)  # of the scoreboard
     learner_epoch: int = 0  # in which the present learner was chosen
     learner_offset: int = 0

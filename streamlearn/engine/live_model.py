@@ -16,7 +16,7 @@ from streamlearn.filter import Served, SpamFilter
 from streamlearn.filter.ensemble import answer_of
 from streamlearn.filter.explain import Clue
 from streamlearn.filter.scoreboard import LEARNER, Scoreboard
-from streamlearn.filter.users.state import UserState
+from streamlearn.filter.users.state import Envelope, UserState
 from streamlearn.filter.users.votes import Heard
 from streamlearn.filter.verdict import Ruling
 from streamlearn.journal.settings import BUILTIN, Settings
@@ -26,8 +26,10 @@ from streamlearn.models.builtin import BuiltinScorer
 from streamlearn.models.named import as_scorer, compile_learners
 from streamlearn.models.process import Absent, Lesson, ModelProcess
 from streamlearn.models.scorer import Scorer
+from streamlearn.usernames import user_key
 
 STORED_LESSONS = 10_000  # the most that a new model is taught from the store
+MOST_NAMED = 100  # users who stand out
 
 
 class Models:
@@ -127,7 +129,7 @@ class LiveModel:
     def score(
         self,
         excerpts: Sequence[Excerpt],
-        users: Sequence[str | None] | None = None,
+        users: Sequence[str | Envelope | None] | None = None,
         rules: Sequence[Ruling | None] | None = None,
     ) -> Scores:
         """Score a batch. It waits for at most one batch of lessons, and never for a disk."""
@@ -139,6 +141,11 @@ class LiveModel:
     def explain(self, excerpt: Excerpt) -> list[Clue]:
         """The words and headers that weigh most on a mail."""
         return self.filter.explain_guarded(excerpt, self._lock)
+
+    def wish(self, excerpt: Excerpt, user: str) -> Ruling | None:
+        """What this user's labels ask for on such mail, if anything."""
+        with self._lock:
+            return self.users.wish(excerpt, user, self.filter.ensemble.scorer)
 
     def load(self, saved: bytes) -> None:
         """Serve with this model from now on, under the ledger's settings and epoch."""
@@ -174,6 +181,8 @@ class LiveModel:
         with self._lock:
             all_heard = [self.filter.hear(*vote) for vote in votes]
             self._digest = None
+        if voters := [c.vote.user for c in changes if c.vote and c.vote.user]:
+            self._ledger.standing_out = self._those_standing_out(voters)
         if any(now.taught != c.heard.taught for c, now in zip(changes, all_heard, strict=True)):
             self._ledger.last_lesson, self.unsaved = self._ledger.time, True
         return all_heard
@@ -183,11 +192,21 @@ class LiveModel:
         with self._lock:
             self.filter.forget(user)
             self._digest = None
+        self._ledger.standing_out = self.standing_out
 
-    def learn_unlabelled(self, excerpts: Sequence[Excerpt]) -> int:
+    @property
+    def standing_out(self) -> list[str]:
+        """The users who contradict the shared model far more than honest users do."""
+        return self._those_standing_out([])
+
+    def _those_standing_out(self, more: list[str]) -> list[str]:
+        names = sorted({*self._ledger.standing_out, *more})
+        return [name for name in names if self.users.debts.stands_out(user_key(name))][:MOST_NAMED]
+
+    def learn_unlabelled(self, excerpts: Sequence[Excerpt], users: Sequence[str | None]) -> int:
         """Teach mails that nobody has labelled. Says how many of them moved the weights."""
         with self._lock:
-            taught = self.filter.teach_unlabelled(excerpts)
+            taught = self.filter.teach_unlabelled(excerpts, users)
             # Even a mail that teaches nothing counts toward its sender's ration.
             if taught or (excerpts and self.filter.learned):
                 self._digest, self.unsaved = None, True

@@ -81,6 +81,7 @@ class Report(msgspec.Struct, kw_only=True):
     learner: LearnerFigures | None = None  # None while the built-in filter is the live model
     regrets: RegretReport | None = None  # None in the ticks of format 1
     clock: JournalClock | None = None  # None in the ticks of formats 1 and 2
+    standing_out: list[str] = []  # users who contradict the model far more than honest ones do
 
     def as_tick(self) -> Tick:
         """The entry that carries it, without what `status` does not show."""
@@ -138,6 +139,7 @@ def report_of(fold: "Fold") -> Report:
         learner=model.learner_figures,
         regrets=regret,
         clock=ledger.clock.brief(),
+        standing_out=live.standing_out,
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from streamlearn.engine.headers import is_authenticated
 from streamlearn.engine.records import Email
 from streamlearn.errors import StreamlearnError
+from streamlearn.filter.users.state import Envelope
 from streamlearn.filter.verdict import Ruling
 from streamlearn.journal.entries import Rule
 from streamlearn.journal.settings import Settings
@@ -53,16 +54,27 @@ def ruling_for(email: Email, rules: Mapping[str, Rule], settings: Settings) -> R
     if not rules:
         return None
     address = sender(email.mail.excerpt).decode(errors="replace")
-    authserv_id = settings.trusted_authserv(email.cleaned)
     for pattern in _patterns(address):
         if (rule := rules.get(pattern)) and (
-            rule.action == "deny"
-            or rule.unauthenticated
-            or (authserv_id and is_authenticated(email.evidence, address, authserv_id))
+            rule.action == "deny" or rule.unauthenticated or _is_proven(email, settings)
         ):
             verdict = "spam" if rule.action == "deny" else "ham"
             return verdict, f"{rule.action} {pattern}"
     return None
+
+
+def envelope_of(email: Email, settings: Settings) -> Envelope | None:
+    """What the preferences of a mail's recipients need to know, if it has any recipients."""
+    recipients = email.recipients or ((email.user,) if email.user else ())
+    return Envelope(recipients, _is_proven(email, settings)) if recipients else None
+
+
+def _is_proven(email: Email, settings: Settings) -> bool:
+    """Whether the site's own server has vouched for the address in From."""
+    if not (email.evidence and (authserv_id := settings.trusted_authserv(email.cleaned))):
+        return False
+    address = sender(email.mail.excerpt).decode(errors="replace")
+    return is_authenticated(email.evidence, address, authserv_id)
 
 
 def _patterns(address: str) -> Iterator[str]:

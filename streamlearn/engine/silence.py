@@ -57,15 +57,19 @@ class Silence:
         del state.recent[:-RECENT_BLOCKS]
         return chosen
 
-    def unlabelled_in(self, block: int) -> list[Excerpt]:
-        """The served mails of a block of which the model knows no label or answer, on any copy."""
+    def unlabelled_in(self, block: int) -> tuple[list[Excerpt], list[str | None]]:
+        """The served mails of a block of which the model knows no label or answer, on any copy.
+
+        It also gives the users for whom the block's mail was served.
+        """
         stored = self._join.mails.block(block)
         if stored is None:
-            return []
+            return [], []
         marks = [mail.fingerprint for mail in stored.mails]
         labelled = self._join.labels.labelled_among(marks) | self._answers.taught_among(marks)
         pairs = zip(stored.mails, stored.excerpts(), strict=True)
-        return [text for mail, text in pairs if mail.served and mail.fingerprint not in labelled]
+        texts = [text for mail, text in pairs if mail.served and mail.fingerprint not in labelled]
+        return texts, [mail.user for mail in stored.mails if mail.served]
 
     @property
     def _is_on(self) -> bool:

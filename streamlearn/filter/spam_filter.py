@@ -20,7 +20,7 @@ from streamlearn.filter.explain import Clue, describe, find_clues
 from streamlearn.filter.model_file import Header, ModelFileError
 from streamlearn.filter.receipt import Receipt, Served
 from streamlearn.filter.scoreboard import Scoreboard
-from streamlearn.filter.users.state import UserState
+from streamlearn.filter.users.state import Envelope, UserState
 from streamlearn.filter.users.votes import Heard, Vote
 from streamlearn.filter.verdict import (
     HAM_THRESHOLD,
@@ -185,7 +185,7 @@ class SpamFilter(MiniBatchClassifier):
     def serve_many(
         self,
         excerpts: Iterable[Any],
-        users: Sequence[str | None] | None = None,
+        users: Sequence[str | Envelope | None] | None = None,
         rules: Sequence[Ruling | None] | None = None,
     ) -> list[Served]:
         """Score a batch of mails, each an `Excerpt` or in any other form. Nothing is learned.
@@ -209,14 +209,14 @@ class SpamFilter(MiniBatchClassifier):
     def _serve(
         self,
         excerpts: Sequence[Excerpt],
-        users: Sequence[str | None],
+        users: Sequence[str | Envelope | None],
         rules: Sequence[Ruling | None],
     ) -> list[Served]:
         ensemble, limits, board, wish = (
             self.ensemble,
             self._limits,
             self.scoreboard,
-            self.users.wish,
+            partial(self.users.wish, scorer=self.ensemble.scorer),
         )
         scored, seen = ensemble.scorer.score(excerpts), ensemble.scorer.experience
         mails = zip(excerpts, scored, ensemble.poll(excerpts), users, rules, strict=True)
@@ -277,7 +277,7 @@ class SpamFilter(MiniBatchClassifier):
         """
         excerpt, scorer = self._excerpt(excerpt), self.ensemble.scorer
         self._predicted = self.origin = None
-        now = self.users.hear(excerpt, vote, heard, lambda: scorer.score([excerpt])[0][0])
+        now = self.users.hear(excerpt, vote, heard, scorer)
         self._teach(excerpt, now.taught, heard.taught, served)
         return now
 
@@ -300,19 +300,21 @@ class SpamFilter(MiniBatchClassifier):
         No mistake is counted, and a label that comes later is still the mail's first.
         """
         if receipt.label is None:
-            self.teach_unlabelled([receipt.mail.excerpt])
+            self.teach_unlabelled([receipt.mail.excerpt], [receipt.user])
 
-    def teach_unlabelled(self, excerpts: Iterable[Any]) -> int:
-        """Learn from many mails that nobody has reported. Say how many moved its weights."""
+    def teach_unlabelled(self, excerpts: Iterable[Any], users: Iterable[str | None] = ()) -> int:
+        """Learn from many mails that nobody has reported. Say how many moved its weights.
+
+        `users` are those whom the mails were for, which shows whether the site has several.
+        """
         self._predicted = self.origin = None
         batch = [self._excerpt(mail) for mail in _listed(excerpts)]
-        for excerpt in batch:
-            self.users.count(excerpt, None, None)
+        self.users.count_silent(batch, users)
         return self.ensemble.scorer.learn_unlabelled(batch)
 
     def forget(self, user: str) -> None:
         """Erase a user's preferences. What their labels taught the shared model stays."""
-        self.users.preferences.put(user_key(checked_user(user) or ""), b"")
+        self.users.replace_user(user_key(checked_user(user) or ""), UserState())
 
     def ignore(self, headers: Iterable[str] = (), texts: Iterable[str] = ()) -> None:
         """Add to `ignored_headers` and `ignored_texts`."""

@@ -92,6 +92,8 @@ def fold_metrics(report: Report) -> Iterator[Metric]:
     yield _histogram("score", "The scores served.", report.scores)
     yield _counter("labels", "Feedback records, by their outcome.", ("outcome", report.labels))
     yield _gauge("labels_waiting", "Labels waiting for their mail.", report.labels_waiting)
+    standing_out = len(report.standing_out)
+    yield _gauge("users_standing_out", "Users who keep contradicting the model.", standing_out)
     yield _histogram("label_delay_seconds", "From a mail to its label.", report.label_delays)
     yield _gauge("labelled_emails", "Served mails that have a label.", ("label", report.labelled))
     yield _gauge("mistakes", "Wrong verdicts on labelled mail.", ("kind", report.mistakes))

@@ -133,6 +133,11 @@ FIRING = {
         5,
         two_workers({"journal_timestamp_seconds": steady(60, 3600)}),
     ),
+    "a user junks a folder of good mail": (
+        "UserStandsOut",
+        5,
+        two_workers({"users_standing_out": becoming(5, 0, 1)}),
+    ),
     "snapshots fail": ("SnapshotStale", 46, two_workers({"last_snapshot_timestamp_seconds": 0})),
     "mail expires unread": ("RecordsLost", 5, two_workers({GAP: becoming(5, 0, 300)})),
     "a gap is there when the metric returns": (
@@ -240,6 +245,7 @@ QUIET = {
         two_workers({"trained": becoming(30, 0, 1)}),
     ),
     "the store is four fifths full": ("StoreNearCap", 20, two_workers({"store_bytes": 8e9})),
+    "no user stands out": ("UserStandsOut", 20, two_workers({"users_standing_out": 0})),
     "snapshots are daily": (
         "SnapshotStale",
         60,

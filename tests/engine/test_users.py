@@ -11,6 +11,7 @@ import zstandard
 from streamlearn import SpamFilter
 from streamlearn.admin.backup import export_from_folder, import_model
 from streamlearn.admin.inspection import cases_named, current_fold
+from streamlearn.admin.labellers import labellers
 from streamlearn.admin.review import drawn_mail
 from streamlearn.admin.rollback import RollbackRequest, rebuilt
 from streamlearn.engine.records import Feedback, mail_feedback, raw_email, read_feedback
@@ -19,7 +20,7 @@ from streamlearn.journal.settings import DAY
 from streamlearn.usernames import user_key
 from tests.engine.test_labels import outcomes, stop_for, wait
 from tests.support.scorers import CountingScorer
-from tests.support.users import TRAINING, bulletin
+from tests.support.users import TRAINING, bulletin, invoice
 
 SALES, SUPPORT = "sales@example.com", "support@example.com"
 KNOWN = [(mail, y) for mail, y in TRAINING[:40]] + [
@@ -187,6 +188,65 @@ def test_rolling_back_one_user_gives_the_service_that_never_had_their_labels(tra
         vote(one, one.verdicts[1], True, "vandal")
     assert live.report().model_digest == clean.report().model_digest
     assert live.engine.filter.users.dump().keys() == clean.engine.filter.users.dump().keys()
+
+
+@pytest.fixture
+def spoiled(site):
+    """One user has called 40 good mails spam. Another has called one of them ham."""
+    one = site()
+    one.engine.label([Feedback(y, mail=mail) for mail, y in TRAINING])
+    one.now += 10
+    texts = [mail.excerpt.sections.text for mail, y in TRAINING if not y][:40]
+    mails = [raw_email(b"From: a@%d.example\n\n%b" % pair).mail for pair in enumerate(texts)]
+    one.engine.label([Feedback(False, mail=mails[0], user=SUPPORT)])
+    one.clean = one.report().model_digest
+    one.engine.label([Feedback(True, mail=mail, user=SALES) for mail in mails])
+    return one
+
+
+def test_a_user_who_stands_out_is_named_also_after_a_restore(spoiled):
+    spoiled.engine.snapshot()
+    lose_the_disk(spoiled)
+    assert spoiled.report().standing_out == [SALES]
+    with current_fold(spoiled.journal, spoiled.running.models) as fold:
+        first, second = labellers(fold)
+    assert (first.user, first.stands_out, first.spam, first.against_others) == (SALES, True, 40, 1)
+    assert 30 <= first.not_learned < 40
+    assert (second.user, second.stands_out, second.ham, second.not_learned) == (
+        SUPPORT,
+        False,
+        1,
+        0,
+    )
+    assert SALES.encode() not in b"".join(map(bytes, spoiled.engine.filter.users.dump().values()))
+
+
+def test_rolling_that_user_back_ends_it(spoiled):
+    roll_back(spoiled, 5, True, None, (), (SALES,))
+    assert (spoiled.report().standing_out, spoiled.report().model_digest) == ([], spoiled.clean)
+
+
+def test_forgetting_that_user_erases_their_name(spoiled):
+    spoiled.append([Forget(SALES)])
+    assert spoiled.engine.ledger.standing_out == []
+    roll_back(spoiled, 5, True)
+    assert spoiled.report().standing_out == []
+
+
+@pytest.mark.parametrize("cleaned", [True, False])
+def test_only_the_sites_own_authentication_lets_a_rescue_vouch_for_any_text(site, cleaned):
+    one = site(authserv_id="mx.example.com")
+    signed = b"Authentication-Results: mx.example.com; dkim=pass header.d=power.example\n"
+    junked = [(raw_email(signed + invoice(n)).mail, True) for n in range(6)]
+    one.engine.label([Feedback(y, mail=mail) for mail, y in TRAINING + junked])
+    one.engine.label([mail_feedback(False, signed + invoice(6), SALES)])
+    pitch = next(mail for mail, y in TRAINING if y).excerpt.sections.text
+    envelope = {"cleaned": cleaned, "recipients": (SUPPORT, SALES)}
+    emails = [raw_email(signed + invoice(7) + more)._replace(**envelope) for more in (b"", pitch)]
+    wanted = [
+        s.reason == "this user wants this sender" for s in one.engine.score_only(emails).served
+    ]
+    assert wanted == [True, cleaned]
 
 
 @pytest.fixture

@@ -13,15 +13,16 @@ from hypothesis import strategies as st
 from benchmarks import users as measured
 from streamlearn import SpamFilter
 from streamlearn.filter import ModelFileError, model_file
-from streamlearn.filter.users import preferences, reputations, votes
+from streamlearn.filter.users import debts, preferences, reputations, rescues, votes
 from streamlearn.filter.users.records import Records
 from streamlearn.filter.users.sources import Source, sources_of
-from streamlearn.filter.users.votes import Vote, Votes
+from streamlearn.filter.users.state import Envelope
+from streamlearn.filter.users.votes import Heard, Vote, Votes
 from streamlearn.linear import Perceptron
-from streamlearn.mail import read_mail
-from streamlearn.usernames import user_name
+from streamlearn.mail import fields, read_mail
+from streamlearn.usernames import user_key, user_name
 from tests.support.scorers import CountingScorer
-from tests.support.users import TRAINING, bulletin
+from tests.support.users import RELAYS, TRAINING, bulletin, invoice, relayed
 
 SIGNED = "Authentication-Results: mx.example.com; dkim=pass header.d={}\n"
 
@@ -43,6 +44,10 @@ def report(model, user, label, numbers, **kind):
 
 def verdict(model, user, **kind):
     return model.serve(bulletin(99, **kind), user).served.verdict
+
+
+def wish(model, mail, to):
+    return model.users.wish(read_mail(mail).excerpt, to, model.ensemble.scorer)
 
 
 @pytest.mark.parametrize("scorer", [None, CountingScorer])
@@ -99,8 +104,8 @@ def test_reports_of_its_members_junk_a_list_but_strangers_spam_does_not(members)
     for address in addresses:
         [receipt] = report(model, "sales", True, [1], address=address, **on_list)
         assert bool(receipt.heard.taught) != members
-    newcomers = read_mail(bulletin(2, "new@x.example", **on_list)).excerpt
-    wishes = [model.users.wish(newcomers, user) for user in ("sales", "support")]
+    newcomers = bulletin(2, "new@x.example", **on_list)
+    wishes = [wish(model, newcomers, user) for user in ("sales", "support")]
     assert wishes == [("spam", "this user junks this list") if members else None, None]
 
 
@@ -123,13 +128,160 @@ def test_a_forged_from_neither_gains_a_rescue_nor_junks_the_real_sender(signed, 
     model = knowing(False, **real)
     report(model, "sales", True, range(10, 13), **forgery)
     assert verdict(model, "sales", **forgery) == "spam"
-    assert model.users.wish(read_mail(bulletin(99, **real)).excerpt, "sales") is None
+    assert wish(model, bulletin(99, **real), "sales") is None
 
 
 def test_mail_from_ones_own_address_is_never_rescued():
     model = knowing(True)
     report(model, "desk@news.example", False, range(10, 13))
     assert verdict(model, "desk@news.example") == "spam"
+
+
+PITCHES = [mail.excerpt.sections.text.decode() for mail, y in TRAINING if y][:20]
+NOTES = [mail.excerpt.sections.text.decode() for mail, y in TRAINING if not y][:20]
+
+
+@pytest.mark.parametrize("kind", RELAYS)
+def test_spam_through_a_source_with_many_writers_junks_none_of_the_others(kind):
+    model = knowing(False, CountingScorer)  # which two reports do not turn
+    for n, text in enumerate(NOTES):
+        model.teach(relayed(kind, n, text), False)
+    for n in 50, 51, 52:
+        receipt = model.serve(relayed(kind, n, f"{NOTES[0]} Ask for price list {n}."), "sales")
+        assert receipt.served.verdict != "spam"
+        model.learn(receipt, True)
+    assert wish(model, relayed(kind, 2, NOTES[2]), "sales") is None
+    model.learn(model.serve(relayed(kind, 2, NOTES[0] + " Price list?"), "sales"), False)
+    assert wish(model, relayed(kind, 53, "Ask for our price list."), "sales") is None
+
+
+@pytest.mark.parametrize("reply_to", ["help@desk.example", "reply-{}@news.example"])
+def test_a_newsletter_that_has_replies_sent_elsewhere_can_be_junked(reply_to):
+    model = knowing(False)
+    for n in 10, 11:
+        report(model, "sales", True, [n], headers=f"Reply-To: {reply_to.format(n)}\n")
+    mail = bulletin(12, headers=f"Reply-To: {reply_to.format(12)}\n")
+    assert wish(model, mail, "sales") == ("spam", "this user junks this sender")
+
+
+def rescuing(headers=""):
+    """A filter that takes invoices for spam, of which `sales` has rescued two."""
+    model = knowing(False)
+    for n in range(6):
+        model.teach(headers.encode() + invoice(n), True)
+    for n in 6, 7:
+        model.learn(model.serve(headers.encode() + invoice(n), "sales"), False)
+    return model
+
+
+@pytest.mark.parametrize("headers", ["", SIGNED.format("power.example"), "List-Id: <a.example>\n"])
+def test_a_rescue_vouches_for_similar_mail_and_not_for_spam_with_the_same_headers(headers):
+    model, honest = rescuing(headers), headers.encode() + invoice(8)
+    head = honest.partition(b"\n\n")[0]
+    if "List" in headers:
+        honest, head = (raw.replace(b"billing@", b"other@") for raw in (honest, head))
+    assert wish(model, honest, "sales")[0] == "ham"
+    forgeries = [b"%b\n\n%b" % (head, pitch.encode()) for pitch in PITCHES]
+    forgeries += [honest + pitch.encode() for pitch in PITCHES]
+    assert {wish(model, forgery, "sales") for forgery in forgeries} == {None}
+    proven = wish(model, forgeries[0], Envelope(("sales",), authenticated=True))
+    assert proven == (None if "List" in headers else ("ham", "this user wants this sender"))
+
+
+def test_a_rescue_holds_among_other_recipients_and_junk_needs_them_all():
+    model = rescuing()
+    crowd = "sales", *map(str, range(10))
+    wishes = [wish(model, invoice(8), Envelope(to)) for to in (("a", "sales"), ("a", "b"), crowd)]
+    assert wishes == [("ham", "this user wants this sender"), None, None]
+    model = knowing(False, CountingScorer)
+    for user in "a", "b":
+        report(model, user, True, [10, 11])
+    wishes = [wish(model, bulletin(12), Envelope(to)) for to in (("a", "b"), ("a", "sales"))]
+    assert wishes == [("spam", "this user junks this sender"), None]
+
+
+def test_a_rescue_follows_its_user_through_an_alias_from_which_they_have_reported():
+    model = rescuing()
+    report(model, "sales", True, [10, 11])
+    assert wish(model, invoice(8), "info") is None
+    model.hear(TRAINING[0][0], Vote(TRAINING[0][1], user="sales", alias="info"), Heard())
+    assert wish(model, invoice(8), "info") == ("ham", "this user wants this sender")
+    assert wish(model, bulletin(12), "info") is None
+    model.forget("sales")
+    assert (wish(model, invoice(8), "info"), model.users.rescued.stored) == (None, {})
+
+
+def test_preferences_as_format_2_stored_them_still_hold():
+    model, form = knowing(False), relayed("a contact form", 1, "Hello")
+    stored = {
+        invoice(1): "8140f100c61c44ff",
+        bulletin(1): "7c12afc712684302",
+        form: "9a4f163bdaa5eb02",
+    }
+    model.users.preferences.put(user_key("sales"), bytes.fromhex("".join(stored.values())))
+    model = SpamFilter.from_bytes(model.to_bytes())
+    assert [wish(model, mail, "sales")[0] for mail in stored] == ["ham", "spam", "spam"]
+    model.learn(model.serve(form, "sales"), False)
+    assert wish(model, relayed("a contact form", 2, "Hello"), "sales") is None
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([True, False, None])), max_size=12))
+def test_words_are_kept_for_exactly_the_rescues_that_stand(labels):
+    model = SpamFilter(scorer=CountingScorer)
+    receipts = [model.serve(mail(n), "sales") for mail in (invoice, bulletin) for n in (1, 2)]
+    for which, label in labels:
+        model.learn(receipts[which], label)
+    users, key = model.users, user_key("sales")
+    assert {key ^ source for source in users.preferences.rescued(key)} == {*users.rescued.stored}
+    assert all(len(users.rescued.get(one)) <= 2 * rescues.MAX_WORDS for one in users.rescued.stored)
+
+
+def spoil(model, label, automatic=False, count=60):
+    """Give training mail the wrong label, as `vandal`. Say how many of the labels were learned."""
+    mails = [mail for mail, y in TRAINING if y != label][:count]
+    # Each has a sender of its own, so that no reputation protects it.
+    texts = [
+        {"sender": f"a@{n}.example", "body": fields(m.excerpt)["body"]} for n, m in enumerate(mails)
+    ]
+    heard = [model.hear(text, Vote(label, automatic, "vandal"), Heard()) for text in texts]
+    return sum(one.taught is not None for one in heard)
+
+
+@pytest.mark.parametrize("automatic", [False, True])
+@pytest.mark.parametrize("label", [True, False])
+@pytest.mark.parametrize("other", ["labels", "gets mail"])
+def test_a_user_who_keeps_contradicting_the_model_stops_teaching_it(label, automatic, other):
+    model = knowing(False)
+    receipt = model.serve(bulletin(7), "sales")
+    model.learn(receipt, False) if other == "labels" else model.learn_unlabelled(receipt)
+    assert 0 < spoil(model, label, automatic) <= 15
+    standing_out = [model.users.debts.stands_out(user_key(name)) for name in ("vandal", "sales")]
+    assert standing_out == [True, False]
+
+
+def test_a_sites_only_user_is_always_believed():
+    assert spoil(model := knowing(False), True) == 60
+    assert not model.users.debts.stands_out(user_key("vandal"))
+
+
+def test_a_user_in_debt_changes_only_their_own_mail_until_enough_mail_has_passed():
+    model = rescuing()
+    spoil(model, True)
+    model.hear(invoice(8), Vote(False, user="vandal", alias="info"), Heard())
+    recipients = ("vandal",), ("vandal", "a"), ("info",)
+    wishes = [wish(model, invoice(9), Envelope(to)) for to in recipients]
+    assert wishes == [("ham", "this user wants this sender"), None, None]
+    held = model.hear(PITCHES[0], Vote(True, user="vandal"), Heard())
+    assert (held.taught, model.hear(PITCHES[0], Vote(True, user="a"), held).taught) == (None, True)
+    model.teach_unlabelled([read_mail(bulletin(1))] * 60 * debts.CONTRADICTION)
+    assert model.hear(PITCHES[1], Vote(True, user="vandal"), Heard()).taught
+
+
+def test_one_users_flag_and_move_are_one_word_against_a_known_sender():
+    model, heard = knowing(False), Heard()
+    for automatic, user, taught in (True, "a", None), (False, "a", None), (True, "b", True):
+        heard = model.hear(bulletin(10), Vote(True, automatic, user), heard)
+        assert heard.taught is taught
 
 
 def test_a_dict_names_its_user_in_every_method():
@@ -193,14 +345,13 @@ def test_damaged_preferences_are_refused(name, damage):
 
 def test_rows_and_users_are_bounded_and_single_reports_push_out_no_wish(monkeypatch):
     monkeypatch.setattr(preferences, "MAX_USERS", 50)
-    wishes, junked = preferences.Preferences(), [Source(1, False)]
+    wishes, junked = preferences.Preferences(), Source(1)
     for key in [1, 1, *range(2, 1000)]:
-        wishes.learn(
-            0, [Source(key * 0x9E3779B97F4B % 2**56 if key > 1 else 1, False)], True, None, 0
-        )
-    assert (wishes.count(0), wishes.wish(0, junked)) == (preferences.MAX_ROWS, (True, junked[0]))
+        wishes.learn(0, Source(key * 0x9E3779B97F4B % 2**56 if key > 1 else 1), True, None, True)
+    assert wishes.count(0) == preferences.MAX_ROWS
+    assert list(wishes.wishes(0, [junked])) == [(True, junked)]
     for invented in range(1, 500):
-        wishes.learn(invented, junked, True, None, 0)
+        wishes.learn(invented, junked, True, None, True)
     assert list(wishes.stored) == list(range(450, 500))
 
 
@@ -244,8 +395,8 @@ def test_a_mail_keeps_a_hundred_votes():
 def test_a_name_is_printable_and_bounded_and_any_headers_give_sources(given_name):
     name = user_name(given_name)
     assert name is None or (name.isprintable() and len(name) <= 254)
-    head = f"From: {given_name}\nList-Id: {given_name}\nMessage-ID: {given_name}\n\n"
-    assert len(sources_of(read_mail(head).excerpt)) <= 2
+    head = "".join(f"{h}: {given_name}\n" for h in ("From", "Reply-To", "List-Id", "Message-ID"))
+    assert len(sources_of(read_mail(head).excerpt)) <= 3
 
 
 @pytest.fixture
@@ -262,5 +413,15 @@ def test_on_real_senders_reports_hold_for_the_reporter_and_not_for_others(stream
 
 def test_on_real_mail_a_site_with_one_user_learns_as_well_as_with_none(stream):
     operator, user = (measured.site_counts(stream, [u], measured.few_reports) for u in (None, "u"))
-    assert user[True, "wrong"] <= operator[True, "wrong"] + 0.01 * user[True]
-    assert user[False, "wrong"] <= operator[False, "wrong"] + 0.001 * user[False]
+    diligent = measured.site_counts(stream, measured.HONEST, measured.few_reports, reporter="u0")
+    for site in user, diligent:
+        assert site[True, "spam"] >= operator[True, "spam"] - 0.01 * site[True]
+        assert site[False, "spam"] <= operator[False, "spam"] + 0.001 * site[False]
+
+
+def test_on_real_mail_500_wrong_labels_from_one_user_cost_the_others_little(stream):
+    clean = measured.spoiling_counts(stream, True, moved=0)
+    junked, rescued = (measured.spoiling_counts(stream, label) for label in (True, False))
+    assert (clean["named"], junked["named"], rescued["named"]) == (False, True, True)
+    assert junked[False, "spam"] <= clean[False, "spam"] + 0.001 * clean[False]
+    assert rescued[True, "spam"] >= clean[True, "spam"] - 0.01 * clean[True]

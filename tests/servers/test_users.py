@@ -1,8 +1,11 @@
 """Users from end to end: real mail servers, HTTP and Kafka, and the operator's commands."""
 
 import json
+import re
+import shlex
 
 from tests.servers.test_mail_server import train
+from tests.support.broker import wait_until
 from tests.support.daemons import group_folder
 from tests.support.dovecot import SOCKET_GROUP, Dovecot
 from tests.support.postfix import Postfix
@@ -80,3 +83,22 @@ def test_on_kafka_a_preference_is_rolled_back_relearned_and_forgotten_for_good(s
     worker.wipe()
     metrics = worker.start().ready().metrics()
     assert (metrics["model_digest"], metrics["stored_emails"]) == (without, len(known) + 1)
+
+
+def test_status_names_a_user_who_stands_out_and_its_command_undoes_their_labels(
+    stack, folder, spamc
+):
+    server = stack.enter_context(Server(NoKafka(folder), "state", spamd=folder / "spamd"))
+    train(server.ready())
+    assert spamc(server.spamd, "-L", "ham", "-u", SUPPORT, mail=bulletin(1))[0] == 0
+    for mail in [one.mail for one in generated(300) if not one.label][:40]:
+        assert spamc(server.spamd, "-L", "spam", "-u", SALES, mail=mail)[0] == 0
+    metrics = server.wait_for(lambda found: found["users_standing_out"] == 1, "the metric")
+    assert not any("sales" in name for name in metrics)
+    said = wait_until(
+        lambda: re.search(r"Stands out +(\S+) .*\n.*: streamlearn (.*)", server.command("status")),
+        "a tick",
+    )
+    assert said[1] == SALES
+    assert "40 skipped" in server.command(*shlex.split(said[2]), "--yes")
+    server.wait_for(lambda found: found["users_standing_out"] == 0, "the rollback")

@@ -54,6 +54,11 @@ class Records:
         if self.changed is not None and (old or record):
             self.changed.add(key)
 
+    def copy(self, key: int, other: "Records") -> None:
+        """Make a record equal to that of another map."""
+        if (record := other.get(key)) != self.get(key):
+            self.put(key, record)
+
     def fill(self, stored: Iterable[tuple[int, bytes]]) -> None:
         """Replace all records by saved ones, in any order."""
         self.stored, self.checksum = OrderedDict(sorted(stored, key=itemgetter(1))), 0

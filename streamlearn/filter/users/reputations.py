@@ -13,7 +13,7 @@ WELL_KNOWN = 5  # mails
 MEMBER = 2  # mails, after which a list's sender is no stranger
 # A good name covers only mail that the shared model puts on its side, so that a forgery teaches.
 # These are the chances below which it doubts a label: for a sender with labels, and for any source.
-LIKELY, SURE = 0.7, 0.1
+LIKELY, UNLIKELY = 0.7, 0.1
 MAX_LEAN = 10
 DISPUTE_MAILS = 20  # a user's objection lapses once this many more mails have raised none
 _SEVERAL = -1  # in place of the user who objects
@@ -40,21 +40,18 @@ class Reputations:
             if new != old or 2 * len(self.regulars.stored) > MAX_SOURCES:
                 self._put(source, new)
 
-    def is_strangers_post(self, sources: Sequence[Source]) -> bool:
-        """Whether the mail came through a list from someone who is not known to belong to it."""
-        if not (sources and sources[-1].is_list):
-            return False
-        seen, lean, _, _ = self._get(sources[0])
-        return seen < MEMBER or lean > 0 or len(sources) == 1
+    def is_stranger(self, source: Source) -> bool:
+        """Whether a mail's first source is a new sender, one known for spam, or no sender."""
+        seen, lean, _, _ = self._get(source)
+        return seen < MEMBER or lean > 0 or source.kind != "sender"
 
-    def resists(self, sources: Sequence[Source], label: bool, user: int, score: float) -> bool:
+    def resists(self, sources: Sequence[Source], label: bool, user: int, chance: float) -> bool:
         """Whether this user is alone in objecting to a well-known source, which is noted."""
         side, alone = _sign(label), False
-        chance = score if label else 1 - score
         for source in sources:
             seen, lean, dispute, objector = self._get(source)
-            labelled = -side * lean >= WELL_KNOWN and not source.is_list
-            if seen >= WELL_KNOWN and chance < (LIKELY if labelled else SURE):
+            labelled = -side * lean >= WELL_KNOWN and source.kind == "sender"
+            if seen >= WELL_KNOWN and chance < (LIKELY if labelled else UNLIKELY):
                 seconded = dispute * side > 0 and objector != user
                 objection = side * DISPUTE_MAILS, _SEVERAL if seconded else user
                 self._put(source, _RECORD.pack(seen, lean, *objection))

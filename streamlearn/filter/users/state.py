@@ -1,19 +1,26 @@
 """All that a filter keeps about users and senders beside its scorer, and what it does with it."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 from xxhash import xxh3_128_hexdigest
 
-from streamlearn.filter.users.preferences import Preferences
+from streamlearn.filter.users.debts import Debts
+from streamlearn.filter.users.preferences import MAX_USERS, Preferences
 from streamlearn.filter.users.records import Records
-from streamlearn.filter.users.reputations import Reputations
-from streamlearn.filter.users.sources import sources_of, with_route
+from streamlearn.filter.users.reputations import UNLIKELY, Reputations
+from streamlearn.filter.users.rescues import RescuedWords
+from streamlearn.filter.users.sources import Source, sources_of, with_route
 from streamlearn.filter.users.votes import Heard, Vote
 from streamlearn.mail import Excerpt, sender
-from streamlearn.models.scorer import Arrays
+from streamlearn.models.scorer import Arrays, Scorer
 from streamlearn.usernames import user_key
+
+# Below this chance, a label counts toward a preference. No writer speaks for a relay.
+COUNTS_BELOW = {"sender": 1 - UNLIKELY, "list": UNLIKELY, "relay": 0}
+MOST_RECIPIENTS = 10  # of a mail that one of them can have delivered to all
+MOST_READERS = 8  # that are known of one alias
 
 # The reason of a verdict, by whether it is spam and whether it rests on a list.
 REASONS = {
@@ -24,63 +31,150 @@ REASONS = {
 }
 
 
+class Envelope(NamedTuple):
+    """What the mail server knows of a mail, which no sender can forge."""
+
+    recipients: tuple[str, ...]
+    authenticated: bool = False  # whether it has vouched for the address in From
+
+
 class UserState:
-    """Users' preferences and senders' reputations. It works beside any scorer."""
+    """Users' preferences and debts, and senders' reputations. It works beside any scorer."""
 
     def __init__(self) -> None:
-        self.preferences, self.reputations = Preferences(), Reputations()
+        self.preferences, self.rescued = Preferences(), RescuedWords()
+        self.readers = Records("readers", MAX_USERS, 8, MOST_READERS)  # their keys, by alias
+        self.reputations, self.debts = Reputations(), Debts()
 
     @property
     def parts(self) -> tuple[Records, ...]:
         """All that it has to save."""
-        return self.preferences, self.reputations.newcomers, self.reputations.regulars
+        known, debts = self.reputations, self.debts
+        wishes = self.preferences, self.rescued, self.readers
+        return *wishes, known.newcomers, known.regulars, debts.due, debts.site
 
-    def wish(self, excerpt: Excerpt, user: str) -> tuple[str, str] | None:
-        """The verdict that this user's labels ask for on such mail and the reason, if they do."""
-        if (key := user_key(user)) not in self.preferences.stored:
-            return None
-        if not self.preferences.may_know(key, sources := sources_of(excerpt)):
-            return None
-        if (wish := self.preferences.wish(key, with_route(sources, excerpt))) is None:
-            return None
-        is_spam, source = wish
-        if not is_spam and sender(excerpt) == user.encode():
-            return None  # the recipient's own address is the one that spam forges most
-        return "spam" if is_spam else "ham", REASONS[is_spam, source.is_list]
+    # Serving
 
-    def hear(self, excerpt: Excerpt, vote: Vote, heard: Heard, score: Callable[[], float]) -> Heard:
-        """Take a vote, and say which label the scorer should now have for the mail.
+    def wish(self, excerpt: Excerpt, to: str | Envelope, scorer: Scorer) -> tuple[str, str] | None:
+        """The verdict that the recipients' labels ask for on this mail and the reason, if they do.
 
-        `score` gives the mail's shared score, and is called only if a user is involved.
+        It is ham if any who gets the mail wants it, and spam if all its recipients junk it.
         """
-        votes, _ = heard.votes.cast(vote)
-        label, lone, voter = votes.effective, votes.lone_voter, vote.voter
-        if voter is None and lone is None:
+        names, authenticated = ((to,), False) if isinstance(to, str) else to
+        if not self.preferences.stored or len(names) > MOST_RECIPIENTS:
+            return None
+        keys = list(map(user_key, names))
+        users = [*keys, *(reader for key in keys for reader in self._readers_of(key))]
+        if self.preferences.stored.keys().isdisjoint(users):
+            return None
+        sources, junked = sources_of(excerpt), {}
+        for user in users:
+            if not self.preferences.may_know(user, sources):
+                continue
+            may_rescue = keys == [user] or self.debts.trusts(user)
+            for is_spam, source in self.preferences.wishes(user, with_route(sources, excerpt)):
+                reason = REASONS[is_spam, source.kind == "list"]
+                if is_spam:
+                    junked[user] = reason
+                    break
+                if authenticated and source.kind == "sender":
+                    is_real = True
+                else:  # the recipient's own address is the one that spam forges most
+                    is_own = sender(excerpt).decode() in names
+                    is_real = not is_own and self.rescued.cover(user ^ source.key, excerpt, scorer)
+                if may_rescue and is_real:
+                    return "ham", reason
+        return ("spam", junked[keys[0]]) if junked.keys() >= set(keys) else None
+
+    def _readers_of(self, alias: int) -> list[int]:
+        record = self.readers.get(alias)
+        return [int.from_bytes(record[at : at + 8]) for at in range(0, len(record), 8)]
+
+    # Learning
+
+    def hear(self, excerpt: Excerpt, vote: Vote, heard: Heard, scorer: Scorer) -> Heard:
+        """Take a vote, and say which label the scorer should now have for the mail."""
+        votes, outcome = heard.votes.cast(vote)
+        label, lone = votes.effective, votes.lone_voter
+        if vote.user is None and lone is None:
             return Heard(votes, label)
-        sources, chance = sources_of(excerpt), score()
-        # Spam that a stranger sends to a list says nothing about the list.
-        blamed = slice(-1 if self.reputations.is_strangers_post(sources) else None)
-        if voter is not None and vote.value != (previous := heard.votes.users.get(voter)):
-            routed = with_route(sources, excerpt)
-            about = routed[blamed] if vote.value else routed
-            for name in filter(None, (vote.user, vote.alias)):
-                self.preferences.learn(user_key(name), about, vote.value, previous, chance)
-        about = sources[blamed] if label else sources
-        if (
-            lone is not None
-            and label != heard.taught
-            and self.reputations.resists(about, bool(label), lone, chance)
-        ):
+        sources, [score] = sources_of(excerpt), scorer.chances([excerpt])
+        if vote.user is not None and outcome != "duplicate":
+            chance = score if vote.value else 1 - score
+            if vote.value is not None:
+                self.debts.count_label(user_key(vote.user), chance)
+            if (voter := vote.voter) is not None:
+                self._prefer(excerpt, sources, vote, heard.votes.users.get(voter), chance)
+        if lone is None or label is None or label == heard.taught:
+            return Heard(votes, label)
+        blamed, chance = self._blamed(sources, label), score if label else 1 - score
+        if not self.debts.trusts(lone) or self.reputations.resists(blamed, label, lone, chance):
             label = heard.taught if votes.include(heard.taught) else None
         return Heard(votes, label)
 
+    def _blamed(self, sources: list[Source], label: bool | None) -> list[Source]:
+        """Spam that a stranger sends through a list or a relay says nothing about those."""
+        is_strangers = label and sources and self.reputations.is_stranger(sources[0])
+        return [one for one in sources if one.kind == "sender"] if is_strangers else sources
+
+    def _prefer(
+        self,
+        excerpt: Excerpt,
+        sources: list[Source],
+        vote: Vote,
+        previous: bool | None,
+        chance: float,
+    ) -> None:
+        blamed = self._blamed(sources, vote.value)
+        user, *aliases = (user_key(name) for name in (vote.user, vote.alias) if name is not None)
+        if not self.debts.trusts(user):
+            aliases = []  # others may read them too
+        for alias in aliases:
+            readers = [*dict.fromkeys([user, *self._readers_of(alias)])][:MOST_READERS]
+            self.readers.put(alias, b"".join(reader.to_bytes(8) for reader in readers))
+        routed = with_route(sources, excerpt)
+        for key in user, *aliases:
+            before = self.preferences.rescued(key)
+            for plain, source in zip(sources, routed, strict=True):
+                counts = plain in blamed and chance < COUNTS_BELOW[source.kind]
+                self.preferences.learn(key, source, vote.value, previous, counts)
+            after = self.preferences.rescued(key)
+            for ended in sorted(before - after):
+                self.rescued.put(key ^ ended, b"")
+            for source in routed:
+                if vote.value is False and source.key in after:
+                    self.rescued.add(key ^ source.key, excerpt)
+
     def count(self, excerpt: Excerpt, label: bool | None, previous: bool | None) -> None:
-        """Note a lesson of the scorer's. With neither label, it is a mail that nobody reported."""
+        """Note a lesson of the scorer's."""
         self.reputations.count(sources_of(excerpt), label, previous)
+
+    def count_silent(self, excerpts: list[Excerpt], users: Iterable[str | None]) -> None:
+        """Note mails that nobody has reported, and any users whom they were for."""
+        for excerpt in excerpts:
+            self.count(excerpt, None, None)
+        keys = {user_key(user) for user in users if user}
+        if excerpts and (keys or self.debts.site.stored):
+            self.debts.advance(len(excerpts), keys)
+
+    # Keeping
+
+    def replace_user(self, user: int, other: "UserState") -> None:
+        """Give a user what they have in another state. With an empty one, that forgets them."""
+        for key in sorted(self.preferences.rescued(user) | other.preferences.rescued(user)):
+            self.rescued.copy(user ^ key, other.rescued)
+        self.preferences.copy(user, other.preferences)
+        self.readers.copy(user, other.readers)
+        self.debts.due.copy(user, other.debts.due)
+
+    def take_users(self, other: "UserState") -> None:
+        """Take over all that another state knows of users, and keep the reputations."""
+        self.preferences, self.rescued = other.preferences, other.rescued
+        self.readers, self.debts = other.readers, other.debts
 
     def digest(self, of_model: str) -> str:
         """A model's digest, with the preferences if there are any."""
-        checksum = self.preferences.checksum
+        checksum = self.preferences.checksum ^ self.rescued.checksum ^ self.readers.checksum
         return xxh3_128_hexdigest(of_model.encode(), checksum) if checksum else of_model
 
     def dump(self) -> Arrays:

@@ -36,6 +36,7 @@ class Votes(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     site: bool | None = None
     automatic: bool = True  # whether the site's label is not the operator's
     users: dict[int, bool] = {}
+    flagger: int | None = None  # the one user from whose mail program the automatic label came
 
     @property
     def effective(self) -> bool | None:
@@ -47,10 +48,11 @@ class Votes(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     @property
     def lone_voter(self) -> int | None:
         """The user on whose word alone the effective label rests, if it does."""
-        if (label := self.effective) == self.site:
-            return None
-        voters = [user for user, value in self.users.items() if value == label]
-        return voters[0] if len(voters) == 1 else None
+        label = self.effective
+        voters: set[int | None] = {user for user, value in self.users.items() if value == label}
+        if label == self.site:
+            voters.add(self.flagger)
+        return voters.pop() if len(voters) == 1 else None
 
     def include(self, label: bool | None) -> bool:
         """Whether anybody's label is this one."""
@@ -74,11 +76,12 @@ class Votes(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
         outcome = _outcome(self.site, vote.value)
         if not vote.automatic:
             return Votes(vote.value, False, self.users), outcome
+        flagger = None if vote.user is None else user_key(vote.user)
         if outcome == "duplicate":
-            return self, outcome
+            return self if flagger == self.flagger else replace(self, flagger=None), outcome
         if self._operator_has_spoken:
             return self, "overruled"
-        votes = Votes(vote.value, True, self.users)
+        votes = Votes(vote.value, True, self.users, flagger)
         return votes, outcome if votes.effective == vote.value else "overruled"
 
 
