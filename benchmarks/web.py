@@ -17,7 +17,6 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.servers import cpu_seconds
-from streamlearn.admin.history import Query
 from streamlearn.engine.embedded import embedded_engine
 from streamlearn.engine.records import Feedback, read_email
 from streamlearn.evaluation.generator import generated_mail
@@ -137,18 +136,17 @@ def in_process(folder):
 
         engine.reading = timed
         health.show(engine, engine.report())
+        [email] = emails = [read_email(f"Subject: Long\n\n{LONG_TEXT}".encode())]
+        [verdict] = engine.score(emails)
+        engine.sync()
         views = Views(engine, health, folder)
         while views.index.step():
             pass
-        [newest], _ = views.index.search(Query(), 1)
         for name, (page, query) in PAGES.items():
             began, view = time.thread_time(), getattr(views, page or "overview")
-            view(Session(), {"id": newest.delivery} if query is None else query)
+            view(Session(), {"id": verdict.delivery} if query is None else query)
             print(f"{name}, the first time: {1000 * (time.thread_time() - began):.0f} ms of CPU")
         print(f"A Kafka worker waits for the fold for at most {1000 * max(holds):.1f} ms of CPU")
-
-        [email] = emails = [read_email(b"Subject: Hello")]
-        [verdict] = engine.score(emails)
     with Path(os.devnull).open("w") as nowhere:
         log, began = BackgroundLog(nowhere.fileno()), time.process_time()
         for _ in range(MAX_WAITING):

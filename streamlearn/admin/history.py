@@ -14,14 +14,14 @@ from threading import RLock
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from streamlearn.admin.inspection import Reading
+from streamlearn.admin.labellers import Labeller, users_labels
 from streamlearn.engine.fold import Fold, TakenLabel
 from streamlearn.engine.store.labels import CurrentLabel
 from streamlearn.engine.store.mails import StoredMail
 from streamlearn.journal.entries import Block, BlockMail
-from streamlearn.journal.ids import clean_id, id_key, source_key, split_delivery
+from streamlearn.journal.ids import clean_id, id_key, source_key, split_delivery, training_key
 from streamlearn.journal.snapshot_format import block_id
 from streamlearn.labels import LABEL_NAMES
 from streamlearn.mail import Excerpt
@@ -44,9 +44,9 @@ CREATE TABLE mails (
 CREATE INDEX mails_by_name ON mails (fingerprint, key);
 CREATE INDEX mails_by_minute ON mails (minute, verdict, label);
 CREATE TABLE votes (
-    fingerprint INTEGER, key INTEGER, user INTEGER, name TEXT, value INTEGER, others INTEGER,
-    time REAL, PRIMARY KEY (fingerprint, key, user)) WITHOUT ROWID;
-CREATE INDEX votes_by_user ON votes (user, value, others, time);
+    fingerprint INTEGER, key INTEGER, user INTEGER, name TEXT, value INTEGER, against INTEGER,
+    PRIMARY KEY (fingerprint, key, user)) WITHOUT ROWID;
+CREATE INDEX votes_by_user ON votes (user, value, against);
 CREATE TRIGGER last_copy AFTER DELETE ON mails BEGIN
     DELETE FROM votes WHERE fingerprint = old.fingerprint AND key = old.key AND NOT EXISTS (
         SELECT 1 FROM mails WHERE fingerprint = old.fingerprint AND key = old.key);
@@ -91,17 +91,6 @@ class Period(NamedTuple):
     spam: int = 0
     reports: int = 0  # delivered, and then labelled spam
     rescues: int = 0  # blocked, and then labelled ham
-
-
-class Labeller(NamedTuple):
-    """One user's labels on the stored mail."""
-
-    name: str
-    labels: int
-    spam: int
-    compared: int  # on mail that others have labelled too
-    against: int
-    first: float
 
 
 class MailHistory:
@@ -151,7 +140,7 @@ class MailHistory:
                 self._write("DELETE FROM mails WHERE user = ? AND block < ?", (user, place))
                 self._write("DELETE FROM votes WHERE user = ?", (user,))
             self._write("DELETE FROM mails WHERE block < ?", (first,))
-            self._relabel(fold, labels)
+            self._relabel(names, labels)
             return self._add_blocks(newer=True) or count == MAILS_AT_ONCE
 
     def search(
@@ -191,21 +180,23 @@ class MailHistory:
             "total(n * (verdict = 'unsure')), total(n * (verdict = 'spam')), "
             "total(n * (verdict != 'spam' AND label)), total(n * (verdict = 'spam' AND NOT label)) "
             "FROM (SELECT minute, verdict, label, count(*) AS n FROM mails GROUP BY 1, 2, 3) "
-            "GROUP BY start ORDER BY start",
+            "WHERE minute NOT NULL GROUP BY start ORDER BY start",
             [seconds],
         )
         return [Period(*map(int, row)) for row in rows]
 
-    def labellers(self, limit: int) -> list[Labeller]:
-        """The users who have labelled, those most often against the others first."""
+    def labellers(self, limit: int, first: Sequence[str] = ()) -> list[Labeller]:
+        """These users, then those who have labelled, the most often against the others first."""
+        marks = ",".join("?" * len(first))
         rows = self._read(
             "SELECT (SELECT name FROM votes WHERE user = counts.user), labels, spam, compared, "
-            "against, first FROM (SELECT user, count(*) AS labels, sum(value) AS spam, "
-            "count(others) AS compared, count(nullif(value != others, 0)) AS against, min(time) AS "
-            "first FROM votes GROUP BY user ORDER BY against DESC, labels DESC LIMIT ?) AS counts",
-            [limit],
+            "opposed FROM (SELECT user, count(*) AS labels, sum(value) AS spam, count(against) AS "
+            "compared, count(nullif(against, 0)) AS opposed FROM votes GROUP BY user "
+            f"ORDER BY user IN ({marks}) DESC, opposed DESC, labels DESC LIMIT ?) AS counts",
+            [*map(user_key, first), limit],
         )
-        return [Labeller(*row) for row in rows]
+        found = {name: Labeller(name) for name in first}  # their mail may have left the store
+        return list((found | {row[0]: Labeller(*row) for row in rows}).values())
 
     def _places(self, condition: str, values: Sequence[object], limit: int) -> list[Place]:
         order = "ORDER BY block DESC, slot DESC LIMIT ?"
@@ -268,15 +259,17 @@ class MailHistory:
                 for place, time, block in blocks
                 if self._wanted(block)
                 for slot, summary in enumerate(block.mails)
-                if summary.served
+                if summary.served or summary.user  # who has sent it with their label
             ]
             labels = fold.join.labels.of_names([mail.name for mail in mails])
+            if newer:  # served mail takes over the label of a copy that came with one
+                self._relabelled.update((training_key(mark), mark) for _, mark in labels)
             dates = {time: fold.ledger.clock.date_of(time) / 1000 for _, time, _ in blocks}
         if not blocks:
             return False
         rows = [_row(mail, dates[mail.time], labels.get(mail.name)) for mail in mails]
         self._write_rows("INSERT INTO mails {}", rows)
-        self._add_votes(fold, labels)
+        self._add_votes(labels)
         self._oldest = min(self._oldest, blocks[-1][0])
         self.reaches_back_to = min(self.reaches_back_to, *dates.values())
         self._newest = max(self._newest, blocks[-1][0])
@@ -284,27 +277,23 @@ class MailHistory:
         self._blocks_at_once = max(1, min(MAILS_AT_ONCE // in_each, 32))
         return len(blocks) == asked
 
-    def _relabel(self, fold: Fold, labels: dict[Name, CurrentLabel]) -> None:
+    def _relabel(self, changed: list[Name], labels: dict[Name, CurrentLabel]) -> None:
         named = "(fingerprint, key) IN (SELECT column2, column1 FROM ({}))"
         for value, written in (True, "1"), (False, "0"), (None, "NULL"):
             names = [name for name, label in labels.items() if label.value == value]
             self._write_rows(f"UPDATE mails SET label = {written} WHERE {named}", names)
-        self._write_rows(f"DELETE FROM votes WHERE {named}", list(labels))
-        self._add_votes(fold, labels)
+        self._write_rows(f"DELETE FROM votes WHERE {named}", changed)
+        self._add_votes(labels)
 
-    def _add_votes(self, fold: Fold, labels: dict[Name, CurrentLabel]) -> None:
-        rows = []
-        for (key, fingerprint), label in labels.items():
-            votes = label.votes
-            for note in {note.user: note for note in label.history if note.vote.voter}.values():
-                if (voter := note.vote.voter) in votes.users:
-                    rest = {user: said for user, said in votes.users.items() if user != voter}
-                    others = replace(votes, users=rest).effective
-                    date = fold.ledger.clock.date_of(note.time) / 1000
-                    rows.append((fingerprint, key, voter, note.user, note.value, others, date))
-        # Mail that came with its label and was never served has no row, by which these would go.
-        served = "EXISTS (SELECT 1 FROM mails WHERE fingerprint = column1 AND key = column2)"
-        self._write_rows(f"REPLACE INTO votes SELECT * FROM ({{}}) WHERE {served}", rows)
+    def _add_votes(self, labels: dict[Name, CurrentLabel]) -> None:
+        rows = [
+            (fingerprint, key, user_key(note.user or ""), note.user, note.value, against)
+            for (key, fingerprint), label in labels.items()
+            for note, against in users_labels(label)
+        ]
+        # Only beside a mail's row, since they leave the index when that does.
+        known = "EXISTS (SELECT 1 FROM mails WHERE fingerprint = column1 AND key = column2)"
+        self._write_rows(f"REPLACE INTO votes SELECT * FROM ({{}}) WHERE {known}", rows)
 
 
 def search_once(fold: Fold, query: Query, limit: int) -> list[Found]:
@@ -366,18 +355,14 @@ def _found(mail: StoredMail, time: float, label: CurrentLabel | None) -> Found:
 
 
 def _row(mail: StoredMail, time: float, label: CurrentLabel | None) -> tuple[object, ...]:
-    summary, found = mail.summary, _found(mail, time, label)
-    user = summary.user and user_key(summary.user)
-    return (
-        *(mail.block_id, mail.slot, int(time // 60), time, found.verdict, found.score),
-        *(
-            label and label.value,
-            *mail.name,
-            user,
-            _ids(mail.block, summary),
-        ),
-        *map(_folded, (found.sender, f"{found.user or ''} {found.recipients}", found.subject)),
-    )
+    summary, place = mail.summary, (mail.block_id, mail.slot)
+    known = label and label.value, *mail.name, summary.user and user_key(summary.user)
+    if not summary.served:  # with no time, so that no search finds it
+        return *place, None, None, None, None, *known, None, None, None, None
+    found = _found(mail, time, label)
+    served = int(time // 60), time, found.verdict, found.score
+    texts = found.sender, f"{found.user or ''} {found.recipients}", found.subject
+    return *place, *served, *known, _ids(mail.block, summary), *map(_folded, texts)
 
 
 def _ids(block: Block, mail: BlockMail) -> bytes:

@@ -4,14 +4,11 @@ The work is done in a private fold, from a snapshot and the journal. The engines
 for another, so verdicts go on.
 """
 
-import shlex
 import sqlite3
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -175,17 +172,3 @@ def rebuilt(
     """Work out a rollback. Nothing changes for the engines unless it is published."""
     with scratch_database() as db:
         yield Rebuild(journal, request, db, models or Models())
-
-
-def undo_command(user: str, first: float, folder: Path | None) -> str:
-    """The command that takes out of the model what a user has taught it from a time on.
-
-    >>> print(undo_command("o'neil; halt", 86_400.5, Path("/var/lib/streamlearn")))
-    ... # doctest: +ELLIPSIS
-    streamlearn rollback --before 1970-01-01T23:59:59Z --except-user='o'"'"'neil; halt' --state-...
-    """
-    before = f"{datetime.fromtimestamp(first - 1, UTC):%Y-%m-%dT%H:%M:%SZ}"
-    # In fish, a backslash can escape the closing quote, so each gets quotes of the other kind.
-    quoted = shlex.quote(user).replace("\\", "'\"\\\\\"'")
-    where = f" --state-dir {shlex.quote(str(folder))}" if folder else ""
-    return f"streamlearn rollback --before {before} --except-user={quoted}{where}"

@@ -14,9 +14,9 @@ from aiohttp import web
 
 from streamlearn.admin.history import MailHistory, Place, Query, recipients_of, stored_at
 from streamlearn.admin.inspection import case_of, delivered_as
+from streamlearn.admin.labellers import undo_command
 from streamlearn.admin.overview import audit_estimates, plain_figures
 from streamlearn.admin.review import answer_entries, drawn_mail
-from streamlearn.admin.rollback import undo_command
 from streamlearn.admin.rules import allow_notice_under, rule_entries, sender_rule_entries
 from streamlearn.engine.engine import Engine
 from streamlearn.engine.records import Feedback
@@ -186,17 +186,16 @@ class Views:
 
     def users(self, session: Session, fields: Fields) -> web.Response:
         """Who labels how much, and how often against the others."""
-        index = self._current_index()
-        earliest = time.time() - self._report.settings.rollback_horizon
+        report, index = self._report, self._current_index()
         users = [
-            (user, undo_command(user.name, max(user.first, earliest), self._folder))
-            for user in index.labellers(MAX_USERS)
+            (user, undo_command(user.name, report.settings, self._folder))
+            for user in index.labellers(MAX_USERS, report.standing_out)
         ]
         return render(
             "users.html",
             session,
             users=users,
-            earliest=earliest,
+            standing_out=report.standing_out,
             most=MAX_USERS,
             on_kafka=self._folder is None,
             is_whole=index.is_whole,

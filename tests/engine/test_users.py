@@ -10,8 +10,8 @@ import zstandard
 
 from streamlearn import SpamFilter
 from streamlearn.admin.backup import export_from_folder, import_model
+from streamlearn.admin.history import MailHistory
 from streamlearn.admin.inspection import cases_named, current_fold
-from streamlearn.admin.labellers import labellers
 from streamlearn.admin.review import drawn_mail
 from streamlearn.admin.rollback import RollbackRequest, rebuilt
 from streamlearn.engine.records import Feedback, mail_feedback, raw_email, read_feedback
@@ -208,16 +208,11 @@ def test_a_user_who_stands_out_is_named_also_after_a_restore(spoiled):
     spoiled.engine.snapshot()
     lose_the_disk(spoiled)
     assert spoiled.report().standing_out == [SALES]
-    with current_fold(spoiled.journal, spoiled.running.models) as fold:
-        first, second = labellers(fold)
-    assert (first.user, first.stands_out, first.spam, first.against_others) == (SALES, True, 40, 1)
-    assert 30 <= first.not_learned < 40
-    assert (second.user, second.stands_out, second.ham, second.not_learned) == (
-        SUPPORT,
-        False,
-        1,
-        0,
-    )
+    history = MailHistory(spoiled.engine.reading)
+    while history.step():
+        pass
+    assert history.labellers(9, [SALES]) == [(SALES, 40, 40, 1, 1), (SUPPORT, 1, 0, 1, 1)]
+    history.close()
     assert SALES.encode() not in b"".join(map(bytes, spoiled.engine.filter.users.dump().values()))
 
 

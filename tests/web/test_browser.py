@@ -132,7 +132,7 @@ def test_hostile_subjects_senders_and_user_names_stay_text(server, page, tmp_pat
     # Pasted into a shell, the command gets the name as one argument, and runs nothing else.
     script = f"streamlearn() {{ printf '%s\\n' \"$@\"; }}; {row.locator('code').inner_text()}"
     ran = subprocess.run(["sh", "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert f"--except-user={user}" in ran.stdout.splitlines()
+    assert user in ran.stdout.splitlines()
     assert not list(tmp_path.iterdir())
     assert "1 skipped" in server.service.command(*ran.stdout.splitlines()).stdout
 

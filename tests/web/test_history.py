@@ -105,3 +105,16 @@ def test_a_mail_is_found_by_each_of_its_ids(watched):
             assert [mail.delivery for mail in search_once(fold, Query(name), 9)] == [
                 verdict.delivery
             ]
+
+
+def test_a_label_that_came_with_its_mail_counts_once_when_that_is_served(watched):
+    one, history = watched
+    email = read_email(b"Subject: A\n\nText")
+    one.engine.label([Feedback(True, mail=email.mail, user="ann")])
+    assert (found(history), history.periods(60)) == ([], [])
+    assert history.labellers(9) == [("ann", 1, 1, 0, 0)]
+    [verdict] = one.engine.score([email])
+    one.engine.sync()
+    history.step()
+    assert found(history, label="spam") == [verdict.delivery]
+    assert history.labellers(9, ["gone"]) == [("gone", 0, 0, 0, 0), ("ann", 1, 1, 0, 0)]

@@ -2,7 +2,7 @@
 
 import sqlite3
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -213,12 +213,6 @@ class LabelStore:
             "WHERE key = training_key(labels.fingerprint) AND fingerprint = labels.fingerprint)"
         )
         self._db.execute("DELETE FROM labels WHERE block = -1")
-
-    def last_labelled(self, limit: int) -> Iterator[tuple[CurrentLabel, bool | None]]:
-        """The labels that changed last, each with the one that the model has learned."""
-        query = "SELECT label, taught FROM labels ORDER BY turn DESC LIMIT ?"
-        for label, taught in self._db.execute(query, (limit,)):
-            yield _decode_label(label), _optional_bool(taught)
 
     def latest(self, from_offset: int, limit: int) -> list[tuple[int, int, int]]:
         """Block, key and fingerprint of the mails last labelled, oldest first."""
