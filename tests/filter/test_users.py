@@ -54,6 +54,8 @@ def wish(model, mail, to):
 @pytest.mark.parametrize(("label", "wanted"), [(True, "spam"), (False, "ham")])
 def test_one_users_word_against_a_known_sender_holds_for_them_alone(scorer, label, wanted):
     model = knowing(not label, scorer)
+    for n in range(100):  # the counting scorer takes many to be sure
+        model.teach(bulletin(n), not label)
     shared, learned = model.serve(bulletin(99)).served, model.learned
     report(model, "sales", label, [99] * 3)
     assert verdict(model, "<Sales>") == wanted != shared.verdict

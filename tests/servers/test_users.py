@@ -8,11 +8,11 @@ from tests.servers.test_mail_server import train
 from tests.support.broker import wait_until
 from tests.support.daemons import group_folder
 from tests.support.dovecot import SOCKET_GROUP, Dovecot
-from tests.support.postfix import Postfix
+from tests.support.postfix import HOLD, Postfix
 from tests.support.serve_process import NoKafka, Server
 from tests.support.service import total
 from tests.support.traffic import generated
-from tests.support.users import bulletin
+from tests.support.users import bulletin, invoice
 
 SALES, SUPPORT = "sales@example.com", "support@example.com"
 
@@ -102,3 +102,21 @@ def test_status_names_a_user_who_stands_out_and_its_command_undoes_their_labels(
     assert said[1] == SALES
     assert "40 skipped" in server.command(*shlex.split(said[2]), "--yes")
     server.wait_for(lambda found: found["users_standing_out"] == 0, "the rollback")
+
+
+def test_at_smtp_a_preference_rejects_nothing_and_a_rescue_holds_among_recipients(
+    start, stack, folder, spamc
+):
+    options = "--reject-above", "5"
+    server = stack.enter_context(Server(NoKafka(folder), "state", *options, spamd=folder / "spamd"))
+    postfix = start(Postfix, [server.milter], **HOLD)
+    train(server.ready())
+    for number in range(8):
+        user = ("-u", SALES) if number >= 6 else ("-u", SUPPORT)
+        for mail, is_spam in (bulletin(number), False), (invoice(number), True):
+            label = "spam" if is_spam != (number >= 6) else "ham"
+            assert spamc(server.spamd, "-L", label, *user, mail=mail)[0] == 0
+    junked = postfix.held(postfix.send(bulletin(9), SALES))
+    assert junked["X-Spam-Status"].startswith("Yes, score=5.0 ")
+    rescued = postfix.held(postfix.send(invoice(9), "desk@example.com", SALES))
+    assert "this user wants this sender" in rescued["X-Streamlearn"]

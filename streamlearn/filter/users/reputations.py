@@ -11,9 +11,6 @@ MAX_SOURCES = 100_000  # of newcomers, and again of regulars
 REGULAR = 3  # mails. Regulars are kept apart, so that throwaway addresses push none of them out
 WELL_KNOWN = 5  # mails
 MEMBER = 2  # mails, after which a list's sender is no stranger
-# A good name covers only mail that the shared model puts on its side, so that a forgery teaches.
-# These are the chances below which it doubts a label: for a sender with labels, and for any source.
-LIKELY, UNLIKELY = 0.7, 0.1
 MAX_LEAN = 10
 DISPUTE_MAILS = 20  # a user's objection lapses once this many more mails have raised none
 _SEVERAL = -1  # in place of the user who objects
@@ -45,13 +42,12 @@ class Reputations:
         seen, lean, _, _ = self._get(source)
         return seen < MEMBER or lean > 0 or source.kind != "sender"
 
-    def resists(self, sources: Sequence[Source], label: bool, user: int, chance: float) -> bool:
+    def resists(self, sources: Sequence[Source], label: bool, user: int) -> bool:
         """Whether this user is alone in objecting to a well-known source, which is noted."""
         side, alone = _sign(label), False
         for source in sources:
             seen, lean, dispute, objector = self._get(source)
-            labelled = -side * lean >= WELL_KNOWN and source.kind == "sender"
-            if seen >= WELL_KNOWN and chance < (LIKELY if labelled else UNLIKELY):
+            if seen >= WELL_KNOWN:
                 seconded = dispute * side > 0 and objector != user
                 objection = side * DISPUTE_MAILS, _SEVERAL if seconded else user
                 self._put(source, _RECORD.pack(seen, lean, *objection))

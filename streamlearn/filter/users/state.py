@@ -9,7 +9,7 @@ from xxhash import xxh3_128_hexdigest
 from streamlearn.filter.users.debts import Debts
 from streamlearn.filter.users.preferences import MAX_USERS, Preferences
 from streamlearn.filter.users.records import Records
-from streamlearn.filter.users.reputations import UNLIKELY, Reputations
+from streamlearn.filter.users.reputations import Reputations
 from streamlearn.filter.users.rescues import RescuedWords
 from streamlearn.filter.users.sources import Source, sources_of, with_route
 from streamlearn.filter.users.votes import Heard, Vote
@@ -18,7 +18,7 @@ from streamlearn.models.scorer import Arrays, Scorer
 from streamlearn.usernames import user_key
 
 # Below this chance, a label counts toward a preference. No writer speaks for a relay.
-COUNTS_BELOW = {"sender": 1 - UNLIKELY, "list": UNLIKELY, "relay": 0}
+COUNTS_BELOW = {"sender": 0.9, "list": 0.1, "relay": 0}
 MOST_RECIPIENTS = 10  # of a mail that one of them can have delivered to all
 MOST_READERS = 8  # that are known of one alias
 
@@ -72,17 +72,16 @@ class UserState:
             if not self.preferences.may_know(user, sources):
                 continue
             may_rescue = keys == [user] or self.debts.trusts(user)
+            is_own = sender(excerpt).decode() in names  # the address that spam forges most
             for is_spam, source in self.preferences.wishes(user, with_route(sources, excerpt)):
                 reason = REASONS[is_spam, source.kind == "list"]
                 if is_spam:
                     junked[user] = reason
                     break
-                if authenticated and source.kind == "sender":
-                    is_real = True
-                else:  # the recipient's own address is the one that spam forges most
-                    is_own = sender(excerpt).decode() in names
-                    is_real = not is_own and self.rescued.cover(user ^ source.key, excerpt, scorer)
-                if may_rescue and is_real:
+                if may_rescue and (
+                    (authenticated and source.kind == "sender")
+                    or (not is_own and self.rescued.cover(user ^ source.key, excerpt, scorer))
+                ):
                     return "ham", reason
         return ("spam", junked[keys[0]]) if junked.keys() >= set(keys) else None
 
@@ -107,8 +106,10 @@ class UserState:
                 self._prefer(excerpt, sources, vote, heard.votes.users.get(voter), chance)
         if lone is None or label is None or label == heard.taught:
             return Heard(votes, label)
-        blamed, chance = self._blamed(sources, label), score if label else 1 - score
-        if not self.debts.trusts(lone) or self.reputations.resists(blamed, label, lone, chance):
+        contradicts = label != (score > 0.5)
+        if not self.debts.trusts(lone) or (
+            contradicts and self.reputations.resists(self._blamed(sources, label), label, lone)
+        ):
             label = heard.taught if votes.include(heard.taught) else None
         return Heard(votes, label)
 
