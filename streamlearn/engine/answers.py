@@ -22,7 +22,7 @@ from streamlearn.usernames import user_key, user_name
 # The rations of one account
 ANSWERS_A_DAY = 10
 SURPRISES_A_WEEK = 5  # answers to mail that does not score as ham, which move the model most
-MOST_RECIPIENTS_A_DAY = 500  # an account that writes to more has no ration
+MOST_RECIPIENTS_A_DAY = 200  # an account that writes to more has no ration
 MAX_COPIES = 100  # of an id, that are searched for the user's own
 _DAY_MS, _WEEK_MS = int(DAY * 1000), int(7 * DAY * 1000)
 

@@ -274,7 +274,7 @@ def test_an_account_has_a_smaller_ration_for_mail_that_scores_as_spam(stack, tmp
 
 
 def test_an_account_that_floods_teaches_nothing(site):
-    for number in range(11):
+    for number in range(5):
         send(site, BOB, ", ".join(f"{n}@far.example" for n in range(50)), f"flood{number}@x")
     assert not answer(site, deliver(site, BOB)[0], BOB)
     assert answer(site, deliver(site)[0])
