@@ -3,6 +3,7 @@
 import json
 import statistics
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import cycle, islice
 
@@ -14,7 +15,7 @@ from tests.support.corpora import unpacked
 from tests.support.service import Service
 from tests.support.traffic import label_record
 
-ROUNDS = 5
+ROUNDS = 7
 
 
 def plain(number, text, is_spam):
@@ -26,18 +27,25 @@ def own(number, text, is_spam):
     return comment(number, text), decision(number, is_spam)
 
 
-def cost_of_backlog(service, worker, write, messages, first):
-    """The worker's CPU seconds for each message. A tenth of them get a label."""
-    records = [(f"c{n}", *write(n, *message)) for n, message in enumerate(messages, first)]
-    before, total = cpu_seconds(worker), first + len(records)
-    service.send("emails", [(key, value) for key, value, _ in records])
-    service.send("feedback", [(key, label) for key, _, label in records[::10]])
-    wait_quietly(worker, total, total // 10)
-    return (cpu_seconds(worker) - before) / len(records)
+def costs_of(sides, messages, first):
+    """Each worker's CPU seconds for a message. A tenth of them get a label."""
+    numbered, total = list(enumerate(messages, first)), first + len(messages)
+    records = [[(f"c{n}", *write(n, *one)) for n, one in numbered] for _, _, write in sides]
+
+    def cost(side, records):
+        service, worker, _ = side
+        before = cpu_seconds(worker)
+        service.send("emails", [(key, value) for key, value, _ in records])
+        service.send("feedback", [(key, label) for key, _, label in records[::10]])
+        wait_quietly(worker, total, total // 10)
+        return (cpu_seconds(worker) - before) / len(records)
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(cost, sides, records))
 
 
 def side_by_side(broker, messages, count):
-    """Two workers take turns at the same messages. The first round only warms them up."""
+    """Two workers get the same messages at the same time. The first round only warms them up."""
     with ExitStack() as stack:
         sides = []
         for write in plain, own:
@@ -50,15 +58,14 @@ def side_by_side(broker, messages, count):
             sides.append((service, worker.ready(), write))
         costs = []
         for first in range(0, (ROUNDS + 1) * count, count):
-            some = list(islice(messages, count))
-            costs.append([cost_of_backlog(*side, some, first) for side in sides])
+            costs.append(costs_of(sides, list(islice(messages, count)), first))
     more = sorted(routed / alone - 1 for alone, routed in costs[1:])
     medians = (f"{statistics.median(side) * 1e6:.0f} µs" for side in zip(*costs[1:], strict=True))
     return *medians, f"{statistics.median(more):.0%} ({more[0]:.0%} to {more[-1]:.0%})"
 
 
 def pipeline():
-    """A worker's CPU for a JSON record, a tenth of them labelled; the median of five rounds"""
+    """A worker's CPU for a JSON record, a tenth of them labelled; the median of seven rounds"""
     yield "Text", "Plain", "Four fields mapped, and all routed", "More"
     comments = cycle(real_comments(unpacked("messages")))
     mail = ((one.mail.decode(errors="replace"), one.label) for one in real_mail(10**6, "enron1"))

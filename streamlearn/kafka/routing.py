@@ -13,9 +13,7 @@ Routed = tuple[bytes | None, bytes | None, Headers]  # a key, a value and header
 # For a batch's and a record's framing, and for the headers that a route adds.
 OVERHEAD_BYTES = 1024
 HEADER_OVERHEAD_BYTES = 10
-_VERDICT, _SCORE, _DELIVERY, _REASON = (
-    HEADER_PREFIX + name for name in ("verdict", "score", "delivery", "reason")
-)
+_VERDICT, _DELIVERY, _REASON = (HEADER_PREFIX + name for name in ("verdict", "delivery", "reason"))
 
 
 class Original(NamedTuple):
@@ -43,12 +41,8 @@ def original(
 
 
 def verdict_headers(served: Served, delivery: str) -> Headers:
-    """The headers that a routed record gains."""
-    headers = [
-        (_VERDICT, served.verdict.encode()),
-        (_SCORE, b"%.4f" % served.score),
-        (_DELIVERY, delivery.encode()),
-    ]
+    """The headers that a routed record gains. They are few, since each is slow to write."""
+    headers = [(_VERDICT, served.verdict.encode()), (_DELIVERY, delivery.encode())]
     if served.reason:
         headers.append((_REASON, served.reason.encode()))
     return headers

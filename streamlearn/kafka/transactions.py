@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from typing import Any
 
@@ -111,12 +112,11 @@ class Transactions:
         producer.begin_transaction()
         # 2. Records follow their mail's partition, which keeps its order and spares a hash.
         partitions, verdicts = self._partitions, cluster.verdicts_topic
-        sent = [
+        sent = self._send_routed(output.routed)
+        sent += [
             send(verdicts, value, key, partition=source % partitions[verdicts])
             for source, key, value in output.verdicts
         ]
-        for (topic, source), records in output.routed.items():
-            sent += self._send_run(TopicPartition(topic, source % partitions[topic]), records)
         sent += [send(cluster.dead_letters_topic, value, key) for key, value in output.dead_letters]
         sent += [
             send(cluster.journal, data, partition=0) for data in encode_records(output.entries)
@@ -132,12 +132,17 @@ class Transactions:
         # 5. Verdicts, routed records, journal entries and offsets now count, together.
         producer.commit_transaction()
 
-    def _send_run(self, partition: Any, records: list[Routed]) -> list[Any]:
-        """Send records to one partition, which the first adds to the transaction.
+    def _send_routed(self, routed: Mapping[tuple[str, int], list[Routed]]) -> list[Any]:
+        """Send each partition's first record, so that one request can add them to the transaction.
 
         The others go straight to the queue that `send` ends in, since its checks double the cost.
         """
-        producer, now = self._producer, int(time.time() * 1000)
-        (key, value, headers), append = records[0], producer._accumulator.append
-        first = producer.send(partition.topic, value, key, headers, partition.partition, now)
-        return [first, *(append(partition, now, *record)[0] for record in records[1:])]
+        producer, now, sent, rest = self._producer, int(time.time() * 1000), [], []
+        for (topic, source), ((key, value, headers), *others) in routed.items():
+            number = source % self._partitions[topic]
+            sent.append(producer.send(topic, value, key, headers, number, now))
+            rest.append((TopicPartition(topic, number), others))
+        append = producer._accumulator.append
+        for partition, others in rest:
+            sent += [append(partition, now, *record)[0] for record in others]
+        return sent

@@ -50,13 +50,20 @@ class _Column:
             -len(words),
         )
 
-    def spam_labels(self) -> list[str]:
-        """Nothing if the usual words will do. Failing any hint, spam is the rarest label."""
-        if all(usual_label(word) is not None for word in self.values):
+    def spam_labels(self) -> list[str] | None:
+        """Nothing if the usual words will do, and None if the others seem to be slips.
+
+        Failing any hint, spam is the rarest label.
+        """
+        meanings = set(map(usual_label, self.values))
+        if None not in meanings:
             is_inverse = _is_good(self.name.lower()) and not any(map(_is_bad, self.values))
             return [word for word in self.values if is_inverse and not usual_label(word)]
-        bad = [word for word in self.values if _is_bad(word) and usual_label(word) is not False]
-        return bad or [word for word, _ in self.values.most_common()[-1:]]
+        bad = [word for word in self.values if _is_bad(word) and usual_label(word) is None]
+        if not bad and meanings == {True, False, None}:
+            return None
+        bad += filter(usual_label, self.values)
+        return bad or [self.values.most_common()[-1][0]]
 
 
 def flattened(record: Mapping[str, Any], above: str = "", depth: int = 1) -> dict[str, str]:
@@ -120,12 +127,10 @@ def advice_for(rows: Iterable[Mapping[str, str]], chosen: Columns, is_json: bool
     label = found.get(chosen.label or "") or max(found.values(), key=_Column.likeness_to_labels)
     others = {name: column for name, column in found.items() if column is not label}
     text = others.get(chosen.text or "") or max(others.values(), key=lambda column: column.size)
-    if not label.likeness_to_labels()[0]:
+    named = [word for word in chosen.spam_labels if plain_label(word) in label.values]
+    if not label.likeness_to_labels()[0] or (spam := named or label.spam_labels()) is None:
         return Advice(list(found))
-    spam = [word for word in chosen.spam_labels if plain_label(word) in label.values]
-    columns = replace(
-        chosen, label=label.name, text=text.name, spam_labels=spam or label.spam_labels()
-    )
+    columns = replace(chosen, label=label.name, text=text.name, spam_labels=spam)
     options = ["--label-column", label.name, "--text-column", text.name]
     if is_json:  # in the words that `run` takes too
         options = ["--field", f"label={label.name}", "--field", f"body={text.name}"]

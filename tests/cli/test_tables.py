@@ -66,6 +66,8 @@ def test_the_error_shows_the_columns_and_a_command_that_works(command, content, 
 def test_no_command_is_advised_that_would_fail_and_none_repeats_a_password(command):
     Path("t.csv").write_text('a,b\nSee you,ok\nWin now,junk\n"unclosed,ok\n')
     assert "Most likely" not in command("evaluate", "t.csv").err
+    Path("t.csv").write_text("text,label\nSee you,ham\nWin now,spam\nWin more,spma\n")
+    assert "Most likely" not in command("evaluate", "t.csv").err
     Path("t.csv").write_text("a,b\nSee you,ok\nWin now,junk\n")
     said = command("train", "t.csv", "--sasl-password", "secret", "--sasl-password=secret").err
     assert "Most likely: streamlearn train t.csv --label-column b" in said
