@@ -51,7 +51,11 @@ def test_python_examples_run(page, tmp_path):
     )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+# tests/kafka_service/test_own_records_pages.py runs these, with the records that they need.
+RUN_ELSEWHERE = {"comments.md", "records.md"}
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if commands(p) and p not in RUN_ELSEWHERE])
 def test_commands_run(page, service):
     lay_out_mail(service.folder)
     make_files(PAGES[page], service.folder)

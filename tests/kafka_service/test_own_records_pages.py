@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import shlex
 from collections import Counter
@@ -38,20 +39,20 @@ def test_the_page_leads_from_a_topic_of_comments_to_a_clean_one_and_the_dashboar
     lines = (comment(n, text, decision="spam" if y else "ham") + "\n" for n, (text, y) in past)
     (tmp_path / "past.jsonl").write_text("".join(lines), encoding="utf-8")
     script = "".join(blocks("sh")).replace("localhost:9092", broker.address)
-    evaluate, train, run, status = (shlex.split(line)[1:] for line in script.splitlines())
+    evaluate, train, import_, run, status = (shlex.split(line)[1:] for line in script.splitlines())
 
     with Service(broker.address, tmp_path) as service:
         # Only the page says where things are, apart from a name that keeps the tests apart.
-        service.environment = {k: v for k, v in service.environment.items() if "_TOPIC" not in k}
+        service.environment = os.environ | {"STREAMLEARN_INSTANCE": service.cluster.instance}
         assert f"{PAST:,}" in service.command(*evaluate).stdout
         service.command(*train)
-        worker = service.worker(*run[1:]).ready()
-        worker.counted(0, PAST)
+        service.command(*import_)
         sent = {f"c{n}".encode(): comment(n, text).encode() for n, (text, _) in live}
         service.send("comments", sent.items())
-        worker.counted(LIVE, PAST)
+        worker = service.worker(*run[1:]).ready()
+        worker.counted(LIVE)
         service.send("moderation", [(None, decision(n, y)) for n, (_, y) in live[:200]])
-        assert worker.counted(LIVE, PAST + 200)["labels_total:joined"] == PAST + 200
+        assert worker.counted(LIVE, 200)["labels_total:joined"] == 200
         service.command(*status)
 
         routed = {name: list(service.read(f"comments-{name}")) for name in ("clean", "spam")}
