@@ -19,6 +19,8 @@ from streamlearn.filter.users.preferences import MAX_ROWS
 from streamlearn.filter.users.state import Envelope
 from streamlearn.filter.users.votes import Heard, Vote
 from streamlearn.mail import Excerpt, read_mail, sender
+from streamlearn.servers.gateway import points_of
+from streamlearn.servers.marks import REQUIRED_POINTS
 from streamlearn.usernames import user_key
 from tests.support.corpora import labelled_mail, unpacked
 from tests.support.engines import Site
@@ -278,9 +280,23 @@ def invoice_counts(stream, recipients, alias=None):
     return Counter(one.verdict for one in served)
 
 
+def rejected_counts(stream):
+    """A user junks each known sender. Their later mail meets the lowest `--reject-above`."""
+    model, counts = SpamFilter.from_bytes(trained(stream[: len(stream) // 2])), Counter()
+    for first, second, *later in known(stream, sender_of).values():
+        for mail in first, second:
+            model.learn(model.serve(mail, "u"), True)
+        for served in model.serve_many(later, ["u"] * len(later)):
+            if served.is_overruled:
+                counts[points_of(served, model.spam_threshold) > REQUIRED_POINTS] += 1
+    return counts
+
+
 def wanted():
     """Wanted mail that a preference may lose, after the first half of spamassassin"""
-    yield "Mail", "Mails", "Junked"
+    yield "Mail", "Mails", "Lost"
+    n = rejected_counts(corpus())
+    yield "Junked by a preference, and lost only if it is rejected", n.total(), n[True]
     for kind in RELAYS:
         n = relayed_counts(corpus(), kind)
         yield f"From {kind}, after two reports of its spam", n.total(), n["spam"]
