@@ -14,7 +14,7 @@ from streamlearn.mail.scanning import Bytes, append, append_characters, copy, fi
 from streamlearn.mail.text.cleaning import prepared, unmasked, visible_text
 from streamlearn.mail.text.links import host_facts, link_facts
 from streamlearn.mail.text.shortening import shortened
-from streamlearn.mail.text.text_scan import DISGUISES, SAW_COMBINING, SAW_OVERRIDE, unmask
+from streamlearn.mail.text.text_scan import DISGUISES, SAW_COMBINING, SAW_SPACING, unmask
 
 FIELD_BUDGET = 320  # each of From and Subject
 TEXT_BUDGET = 12_288
@@ -27,7 +27,7 @@ _MAX_BUT_TEXT = _MAX_HEADERS + MARKUP_BUDGET + PARTS_BUDGET + LINKS_BUDGET + _NO
 MAX_EXCERPT = _MAX_BUT_TEXT + TEXT_BUDGET + ATTACHED_BUDGET + given_features.MAX_BYTES
 
 # The kernel leaves the rare work that needs Python to its caller, and asks for it by these flags.
-SAW_BANNER_WORD, SAW_ODD_HOST = 2 * SAW_OVERRIDE, 4 * SAW_OVERRIDE
+SAW_BANNER_WORD, SAW_ODD_HOST = 2 * SAW_SPACING, 4 * SAW_SPACING
 
 NEWLINE, SPACE, FORM_FEED = b"\n " + ATTACHED
 _FROM, _SUBJECT = np.frombuffer(b"from: ", np.uint8), np.frombuffer(b"subject: ", np.uint8)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamlearn.mail.excerpt_writing import TEXT_BUDGET
-from tests.support.disguises import DISGUISES, as_mail, disguised
+from tests.support.disguises import CHAT_STYLES, DISGUISES, as_mail, disguised
 from tests.support.excerpts import sections
 
 OFFER = "Cheap watches, order today at https://shop.example\nYour cheque awaits"
@@ -101,6 +101,15 @@ def test_disguises_in_the_subject_and_sender_are_undone():
 def test_look_alikes_go_to_the_script_of_their_word():
     assert sections("Cкидкa на тoвap").text == "Скидка на товар"
     assert sections("Frеe сору").text == "Free copy"
+    assert sections("Сκидκα на тοвар").text == "Скидка на товар"
+
+
+@pytest.mark.parametrize("style", CHAT_STYLES)
+@pytest.mark.parametrize("indent", [0, 19, 27])
+def test_the_styles_of_chat_spam_are_undone(style, indent):
+    pitch = "claim a free prize, call 2468"
+    read = sections("x" * indent + "\n" + CHAT_STYLES[style](pitch))
+    assert read.text.lower().removeprefix("x" * indent).strip() == pitch
 
 
 @pytest.mark.parametrize(
@@ -111,6 +120,9 @@ def test_look_alikes_go_to_the_script_of_their_word():
         "Tiếng Việt, café, İstanbul",
         "ΔT of 5μm, Aβ and Δx",
         "مرحبا بالعالم",
+        "Thanks😀see you at 5 👍 ok",
+        "件名【重要】Meeting「A」and「B」",
+        "Row: 1 2 3 4 5 6 7 8 9 10, in the u s a or so",
         "今天开会 abc。こんにちは 안녕하세요 👍",
     ],
 )

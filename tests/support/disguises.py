@@ -12,6 +12,7 @@ from streamlearn.mail import fields, read_mail
 _CYRILLIC = str.maketrans("aceopxyABCEHKMOPTX", "асеорхуАВСЕНКМОРТХ")
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(65, 123) if chr(code).isalpha()}
 _BOLD = {ord("a") + place: 0x1D41A + place for place in range(26)}
+_SQUARED = {ord("A") + place: 0x1F170 + place for place in range(26)}
 _WORD = re.compile(r"(?<![&#\w])[A-Za-z]{4,}")
 
 
@@ -56,6 +57,14 @@ DISGUISES = {
     "hidden letters": (_page(_split_by('<i style="display: none">q</i>')), "html", "8bit"),
     "hidden prefix": (_page(lambda text: f"<div hidden>{_NOISE}</div>{text}"), "html", "8bit"),
     "markup prefix": (_page(lambda text: f"<style>{_NOISE}</style>{text}"), "html", "8bit"),
+}
+
+# Forms of short messages. They keep the words, but not always their case or every blank.
+CHAT_STYLES = {
+    "negative squared letters": lambda text: text.upper().translate(_SQUARED),
+    "emoji for spaces": lambda text: text.replace(" ", "🔥"),
+    "bracketed letters": lambda text: re.sub(r"([!-~])", r"【\1】", text),
+    "spaced letters": " ".join,
 }
 
 # Words that the reader does see change the mail: the text stays in the excerpt, but diluted.

@@ -2,6 +2,7 @@
 
 import unicodedata
 from itertools import chain
+from string import ascii_lowercase, ascii_uppercase
 
 import numpy as np
 
@@ -29,6 +30,8 @@ _INVISIBLE += [(0xFEFF, 0xFEFF), (0xFFA0, 0xFFA0), (0xFFF9, 0xFFFB), (0x1D173, 0
 # Raised, letter-like, circled, full-width, mathematical and squared forms of ASCII.
 _STYLED = [(0x2B0, 0x2E4), (0x1D2C, 0x1DBF), (0x2100, 0x217F), (0x2460, 0x24EA), (0xFF01, 0xFF5E)]
 _STYLED += [(0x1D400, 0x1D7FF), (0x1F130, 0x1F149)]
+# Where alphabets start that Unicode does not fold: in parentheses, and white on a disc or a square.
+_ALPHABETS = {0x249C: ascii_lowercase} | dict.fromkeys((0x1F110, 0x1F150, 0x1F170), ascii_uppercase)
 
 
 def _letter_table() -> Bytes:
@@ -44,6 +47,8 @@ def _letter_table() -> Bytes:
             table[0, first : last + 1] = kind
     styled = map(chr, chain.from_iterable(range(first, last + 1) for first, last in _STYLED))
     forms = {letter: unicodedata.normalize("NFKC", letter) for letter in styled}
+    for first, alphabet in _ALPHABETS.items():
+        forms |= {chr(first + place): plain for place, plain in enumerate(alphabet)}
     for letter, plain in chain(forms.items(), zip(*_SMALL_CAPITALS, strict=True)):
         if len(plain) == 1 and plain.isascii():
             table[:, ord(letter)] = STYLED, ord(plain)
@@ -56,6 +61,7 @@ def _letter_table() -> Bytes:
 _LETTERS = _letter_table()
 _TWINS = np.zeros(128, np.uint16)
 _TWINS[list(_CYRILLIC_TWINS[1].encode())] = list(map(ord, _CYRILLIC_TWINS[0]))
+_TWINS[ord("k")] = ord("к")
 
 
 @step
@@ -73,6 +79,14 @@ def ascii_form(code: int) -> int:
 
 
 @step
-def cyrillic_twin(latin: int) -> int:
-    """The Cyrillic letter that can pass for an ASCII one, or 0."""
-    return int(_TWINS[latin])
+def cyrillic_twin(code: int) -> int:
+    """The Cyrillic letter that can pass for an ASCII or a Greek one, or 0."""
+    if is_greek_look_alike(code):
+        code = ascii_form(code)
+    return int(_TWINS[code]) if code < 128 else 0
+
+
+@step
+def is_greek_look_alike(code: int) -> bool:
+    """Whether a character is a Greek letter that can pass for a Latin one."""
+    return 0x370 <= code < 0x400 and kind_of(code) == LOOK_ALIKE

@@ -7,7 +7,14 @@ from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel
 from streamlearn.mail.scanning import Bytes, copy, is_letter, read_character, write_character
 from streamlearn.mail.text import letters
 from streamlearn.mail.text.letters import FOREIGN, INVISIBLE, LOOK_ALIKE, kind_of
-from streamlearn.mail.vectors import BLOCK, copy_ahead, first_bit, mask_between, mask_of
+from streamlearn.mail.vectors import (
+    BLOCK,
+    copy_ahead,
+    first_bit,
+    mask_between,
+    mask_of,
+    mask_with_bits,
+)
 
 AMBIGUOUS, HONEST, WAS_LATIN, WAS_CYRILLIC = range(4)  # a word with foreign letters
 SAW_INVISIBLE, SAW_STYLED, SAW_LOOK_ALIKE, SAW_REVERSED = 1, 2, 4, 8
@@ -18,9 +25,9 @@ DISGUISES = {
     SAW_REVERSED: b"reversed",
 }
 # These follow the flags of HTML, and are no disguises. Each calls for a further pass over the text.
-SAW_COMBINING, SAW_OVERRIDE = 128, 256
+SAW_COMBINING, SAW_OVERRIDE, SAW_SPACING = 128, 256, 512
 
-TAB, NEWLINE, SPACE = b"\t\n "
+TAB, NEWLINE, SPACE, _A, _Z = b"\t\n az"
 LONGEST_WORD = 64  # bytes of a word that are examined for look-alikes
 
 
@@ -28,6 +35,22 @@ LONGEST_WORD = 64  # bytes of a word that are examined for look-alikes
 def _combines(code: int) -> bool:
     """Accents, the later pieces of a Hangul syllable, and the voicing marks of kana."""
     return 0x300 <= code < 0x370 or 0x1161 <= code < 0x11C3 or 0x3099 <= code < 0x309B
+
+
+@step
+def _is_ornament(code: int) -> bool:
+    """Emoji, other pictures and East Asian brackets: all that `cleaning` may take out of words."""
+    return 0x2600 <= code < 0x27C0 or 0x3008 <= code < 0x301C or 0x1F300 <= code < 0x1FB00
+
+
+@step
+def _has_lone_letters(text: Bytes) -> bool:
+    """Whether four letters in a row each have a space after them."""
+    for at in range(0, len(text), BLOCK - 8):
+        lone = mask_with_bits(text, at, _A, _Z, 32) & mask_of(text, at, SPACE) >> 1
+        if lone & lone >> 2 & lone >> 4 & lone >> 6:
+            return True
+    return False
 
 
 @stage
@@ -43,30 +66,30 @@ def _unmix(out: Bytes, floor: int, n: int, latin_text: bool) -> tuple[int, int]:
         start -= 1
     word = np.empty(n - start, np.uint8)
     copy(out, start, n, word, 0)
-    latin = twinned = foreign = cyrillic = at = 0
+    latin = greek = twinned = foreign = cyrillic = at = 0
     while at < len(word):
         code, width = read_character(word, at)
         latin += code < 128
-        twinned += code < 128 and letters.cyrillic_twin(code) != 0
+        greek += letters.is_greek_look_alike(code)
+        twinned += letters.cyrillic_twin(code) != 0
         foreign += kind_of(code) == FOREIGN
         cyrillic += 0x400 <= code < 0x530
         at += width
-    if foreign and not (cyrillic and 0 < twinned == latin <= len(word) // 2):
-        return n, HONEST
-    if not (foreign or latin or latin_text):
-        return n, AMBIGUOUS
+    is_latin = not foreign and (latin > 0 or latin_text)
+    if not (is_latin or (cyrillic and 0 < twinned == latin + greek <= len(word) // 2)):
+        return n, HONEST if foreign else AMBIGUOUS
     n, at = start, 0
     while at < len(word):
         code, width = read_character(word, at)
-        if foreign and code < 128:
+        if not is_latin and letters.cyrillic_twin(code):
             n = write_character(letters.cyrillic_twin(code), out, n)
-        elif not foreign and kind_of(code) == LOOK_ALIKE:
+        elif is_latin and kind_of(code) == LOOK_ALIKE:
             out[n] = letters.ascii_form(code)
             n += 1
         else:
             n = copy(word, at, at + width, out, n)
         at += width
-    return n, WAS_CYRILLIC if foreign else WAS_LATIN
+    return n, WAS_LATIN if is_latin else WAS_CYRILLIC
 
 
 @step
@@ -111,6 +134,8 @@ def unmask(source: bytes, enough: int) -> tuple[bytes, int]:
             at, n = _copy_ascii(text, at, enough, out, n)
         code, width = read_character(text, at) if at < size else (SPACE, 1)
         saw |= SAW_COMBINING * _combines(code) | SAW_OVERRIDE * (code == 0x202E)
+        if (_is_ornament(code) or code == 0xFE0F) and at + width < size:
+            saw |= SAW_SPACING * (out[n - 1] > SPACE and is_letter(text[at + width]))
         kind = kind_of(code)
         if kind == letters.STYLED:
             code = letters.ascii_form(code)
@@ -139,5 +164,6 @@ def unmask(source: bytes, enough: int) -> tuple[bytes, int]:
         else:
             n = write_character(code, out, n)
         at += width
+    saw |= SAW_SPACING * _has_lone_letters(out[:n])
     n -= at > size and n > 1  # the blank that ended the last word
     return as_bytes(out[1:n]), int(saw)
