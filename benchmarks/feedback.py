@@ -64,6 +64,7 @@ def others_table():
     cases = {
         "No reports at all": (enron(), NO_REPORTS, 1000),
         "Only the first 200 mails labelled": (enron(), replace(REAL_FEEDBACK, first=200), 1000),
+        "Only the first 100, and no reports": (enron(), replace(NO_REPORTS, first=100), 1000),
         "After a change of mailbox": (changes, REAL_FEEDBACK, 2000),
         "spamassassin": ([corpus_stream("spamassassin")], REAL_FEEDBACK, 1000),
         "75% spam, 6,000 mails": (pooled, REAL_FEEDBACK, 1000),
@@ -84,7 +85,7 @@ def others_table():
 def youth_table():
     names = (*ENRON, "spamassassin")
     yield "Ham and spam taught", "Ham lost", "Spam caught", "Ham lost, worst corpus", "Worst draw"
-    for ham, spam in [(n, n) for n in (5, 10, 20, 50, 100, 200, 400)] + [(5, 50), (50, 500)]:
+    for ham, spam in [(n, n) for n in (20, 50, 100, 200, 400)] + [(20, 200), (50, 500)]:
         runs = [[feedback.young(corpus_stream(n), ham, spam, d) for d in range(10)] for n in names]
         lost = np.array([[100 * r.blocked[~r.is_spam].mean() for r in row] for row in runs])
         caught = figures_of(run for row in runs for run in row).spam_caught
@@ -159,30 +160,33 @@ def folders_table():
     )
 
 
-TABLES = {
-    table.__name__.removesuffix("_table"): table
-    for table in (
-        main_table,
-        peers_table,
-        others_table,
-        youth_table,
-        newcomers_table,
-        floods_table,
-        drift_table,
-        folders_table,
-    )
-}
+def tables_command(about, *tables):
+    """A command that prints these tables in Markdown, or those of them that it is told."""
+    by_name = {table.__name__.removesuffix("_table"): table for table in tables}
+
+    @click.command(help=about)
+    @click.argument("names", nargs=-1, type=click.Choice(list(by_name)))
+    def command(names):
+        for name in names or by_name:
+            header = next(rows := by_name[name]())
+            print(f"\n| {' | '.join(header)} |\n|---{'|--:' * (len(header) - 1)}|")
+            for row in rows:
+                print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+    return command
 
 
-@click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(list(TABLES)))
-def main(names):
-    for name in names or TABLES:
-        header = next(rows := TABLES[name]())
-        print(f"\n| {' | '.join(header)} |\n|---{'|--:' * (len(header) - 1)}|")
-        for row in rows:
-            print(f"| {' | '.join(map(str, row))} |", flush=True)
-
+main = tables_command(
+    __doc__,
+    main_table,
+    peers_table,
+    others_table,
+    youth_table,
+    newcomers_table,
+    floods_table,
+    drift_table,
+    folders_table,
+)
 
 if __name__ == "__main__":
     main()

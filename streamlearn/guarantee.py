@@ -13,6 +13,7 @@ class Measure(StrEnum):
     EXPECTED_REGRET = "expected regret"  # the same, less the best comparator's
     CONVEX_REGRET = "convex regret"  # in the learner's own convex loss, not in mistakes
     CLEAN_MISTAKES = "expected mistakes on the labels before noise"
+    EXCEEDANCES = "exceedances"  # values above a tracked level
     RISK = "risk"  # the present predictor's chance of error on a fresh draw; not a sum
     EXCESS_RISK = "excess risk"  # the same, less the least risk in the class
 

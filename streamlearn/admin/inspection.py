@@ -36,6 +36,7 @@ class Case(msgspec.Struct):
     score: float
     score_now: float
     preference: str | None  # what its user's labels ask for now
+    shares: dict[str, float]  # of the present log odds
     clues: list[Clue]
     label: str | None  # the one that stands
     labels: list[LabelNote]  # all that came, oldest first
@@ -107,6 +108,7 @@ def case_of(reading: Reading, mail: StoredMail) -> Case:
         score=served.score,
         score_now=fold.model.score([excerpt]).served[0].score,  # which needs no hold on the fold
         preference=wish[1] if wish else None,
+        shares=fold.model.shares(excerpt),
         clues=fold.model.explain(excerpt),
         label=None if label is None else LABEL_NAMES[label],
         labels=notes,

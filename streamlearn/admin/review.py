@@ -1,10 +1,40 @@
 """The mail that waits for an operator's review, and the entries that carry the answers."""
 
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 from streamlearn.engine.fold import Fold
 from streamlearn.engine.store.mails import StoredMail
 from streamlearn.journal.entries import Entry, Label, MailMatch, Review
+
+ROUND = 50  # mails, of which a round offers 20
+
+
+class Item(NamedTuple):
+    """A mail to review, whether it was drawn by lot, and when it was served."""
+
+    mail: StoredMail
+    drawn: bool
+    date: float
+
+
+def review_queue(fold: Fold, limit: int, only: str | None = None) -> list[Item]:
+    """What was drawn by lot, then unsure mail. On probation, that starts with what ends it.
+
+    `only` is "drawn" or "unsure".
+    """
+    drawn = {} if only == "unsure" else _by_place(islice(drawn_mail(fold), limit))
+    mails, date_of = drawn, fold.ledger.clock.date_of
+    if only != "drawn":
+        first = _by_place(islice(probation_mail(fold), limit if fold.model.filter.probation else 0))
+        mails = drawn | first | _by_place(islice(unsure_mail(fold), limit))
+    chosen = islice(mails.items(), limit)
+    return [Item(mail, place in drawn, date_of(mail.time) / 1000) for place, mail in chosen]
+
+
+def _by_place(mails: Iterator[StoredMail]) -> dict[tuple[int, int], StoredMail]:
+    return {(mail.block_id, mail.slot): mail for mail in mails}
 
 
 def drawn_mail(fold: Fold) -> Iterator[StoredMail]:
@@ -34,6 +64,26 @@ def unsure_mail(fold: Fold) -> Iterator[StoredMail]:
                 yield mail
 
 
+def probation_mail(fold: Fold) -> Iterator[StoredMail]:
+    """The mail whose review ends probation soonest: the newest that scored as spam.
+
+    Half is the most doubtful, since wanted mail that would be blocked is likeliest to be there.
+    """
+    if fold.model.filter.untrained:  # it needs a label of ham, which the others may not give
+        yield from sorted(islice(unsure_mail(fold), ROUND), key=_score)[:1]
+    leaning = (mail for mail in unsure_mail(fold) if _score(mail) > 0.5)
+    passed_over: list[StoredMail] = []
+    while some := sorted(islice(leaning, ROUND), key=_score):
+        doubtful, others = some[: ROUND // 5], some[ROUND // 5 :]
+        yield from doubtful + others[::4]
+        passed_over += (mail for place, mail in enumerate(others) if place % 4)
+    yield from passed_over
+
+
+def _score(mail: StoredMail) -> float:
+    return mail.summary.served.score if mail.summary.served else 0.0
+
+
 def answer_entries(
     mail: StoredMail, drawn: bool, value: bool | None, previous: bool | None = None
 ) -> list[Entry]:
@@ -45,5 +95,5 @@ def answer_entries(
     if value != previous:
         delivery = mail.block.source, mail.summary.number
         match = MailMatch(mail.summary.fingerprint, None, delivery)
-        entries.append(Label(*delivery, value, automatic=False, match=match))
+        entries.append(Label(*delivery, value, automatic=False, match=match, reviewed=True))
     return entries

@@ -15,7 +15,7 @@ from streamlearn.cli.model_options import learner_option, own_learner
 from streamlearn.cli.options import option
 from streamlearn.cli.outputs import OUTPUT_FILE, REPORT, output_file
 from streamlearn.cli.shared_options import given_settings
-from streamlearn.cli.threshold_options import caution_option, ham_cost_option
+from streamlearn.cli.threshold_options import caution_option, ham_cost_option, ham_loss_option
 from streamlearn.errors import StreamlearnError
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ LOG_LINES = 10
 )
 @ham_cost_option
 @caution_option
+@ham_loss_option
 @learner_option
 @option("--report", type=OUTPUT_FILE, default="streamlearn-demo.html", help="The page of plots.")
 def demo(
@@ -54,13 +55,16 @@ def demo(
     metrics_port: int,
     ham_cost: float | None,
     caution: bool | None,
+    max_ham_loss: float | None,
     learner: str | None,
     report: Path,
 ) -> None:
     """Watch the filter learn on generated mail.
 
-    The mail and its late labels pass through the service's own engine, in this process. A new
-    campaign of spam begins halfway. Winnow, the Perceptron and Hedge run beside the filter as
+    The mail and its late labels pass through the service's own engine, in this process. The filter
+    starts from nothing, on probation, with only reports of spam. After a quarter of the mail an
+    operator reviews a hundred, and from then on all mail is labelled. A new campaign of spam begins
+    halfway. Winnow, the Perceptron and Hedge run beside the filter as
     shadows, each under its bound. No broker, network or data is needed.
     """
     from rich.console import Console
@@ -71,17 +75,23 @@ def demo(
         page = stack.enter_context(output_file(report, REPORT))
         console.print("[bold]streamlearn demo[/]: all mail is generated, and its labels come late.")
         with console.status("Loading the filter. Its first run compiles it, which takes longer."):
-            from streamlearn.demo.run import SHADOWS, Demo
+            from streamlearn.demo.run import SHADOWS, SILENCE_SECONDS, Clock, Demo
             from streamlearn.engine.embedded import embedded_engine
             from streamlearn.engine.live_model import own_models
             from streamlearn.journal.settings import SettingsChange
 
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamlearn-")))
-            given = given_settings(ham_cost=ham_cost, caution=caution, learner=learner)
+            given = given_settings(
+                ham_cost=ham_cost,
+                caution=caution,
+                max_ham_loss=max_ham_loss,
+                learner=learner,
+                silence=SILENCE_SECONDS,
+            )
             change = SettingsChange(given, dict.fromkeys(SHADOWS, "shadow"), named=list(SHADOWS))
             models = stack.enter_context(own_models(own_learner(learner), folder))
-            engine = stack.enter_context(embedded_engine(folder, change, models))
-            run = Demo(engine, mails, seed)
+            engine = stack.enter_context(embedded_engine(folder, change, models, clock := Clock()))
+            run = Demo(engine, mails, seed, clock)
             while not run.history.labels:  # by then every kernel is compiled
                 run.step()
         port = _serve_metrics(stack, run, metrics_port)
@@ -97,7 +107,8 @@ def demo(
         assert page is not None
         with console.status("Drawing the report."):
             page.write(report_html(run.history, figures, "Demo on generated mail", run.campaign_at))
-    click.echo(f"\n{as_text(figures)}\n\nReport: {report.resolve().as_uri()}")
+    click.echo(f"\n{run.start_in_words()}")
+    click.echo(f"{as_text(figures)}\n\nReport: {report.resolve().as_uri()}")
     click.echo("Next, try your own mail: streamlearn evaluate --spam JUNK --ham INBOX")
 
 

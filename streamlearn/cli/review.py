@@ -5,8 +5,7 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,6 +15,7 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.printable import printable
 
 if TYPE_CHECKING:
+    from streamlearn.admin.review import Item
     from streamlearn.engine.store.mails import StoredMail
     from streamlearn.journal.base import Journal
 
@@ -25,30 +25,17 @@ PROMPT = "[s]pam  [h]am  [c]annot tell  [m]ore  [b]ack  [q]uit: "
 HEADER_LINES, OTHER_LINES = 2, 15  # for each header, and for all but the body
 
 
-class Item(NamedTuple):
-    """A mail to review, whether it was drawn by lot, and when it was served."""
-
-    mail: "StoredMail"
-    drawn: bool
-    date: float
-
-
-def _queue(service: Service, journal: "Journal", only: str | None, limit: int) -> list[Item]:
+def _queue(service: Service, journal: "Journal", only: str | None, limit: int) -> list["Item"]:
     from streamlearn.admin.inspection import current_fold
-    from streamlearn.admin.review import drawn_mail, unsure_mail
+    from streamlearn.admin.review import review_queue
     from streamlearn.journal.release import require_upgraded
 
     with current_fold(journal, folder=service.nearby_folder()) as fold:
         if fold.ledger.epoch:
             require_upgraded(fold.ledger.release)
-        drawn = [] if only == "unsure" else list(islice(drawn_mail(fold), limit))
-        places = {(mail.block_id, mail.slot) for mail in drawn}
-        unsure = () if only == "drawn" else unsure_mail(fold)
-        others = (mail for mail in unsure if (mail.block_id, mail.slot) not in places)
-        return [
-            Item(mail, number < len(drawn), fold.ledger.clock.date_of(mail.time) / 1000)
-            for number, mail in enumerate(islice(chain(drawn, others), limit))
-        ]
+        if needed := fold.model.filter.probation:
+            click.echo(f"The filter is on probation, and needs {needed:,} more reviews.")
+        return review_queue(fold, limit, only)
 
 
 def _lines(mail: "StoredMail", whole: bool) -> Iterator[str]:
@@ -75,7 +62,7 @@ def _lines(mail: "StoredMail", whole: bool) -> Iterator[str]:
         yield from wrapped(f"Also: {' '.join(facts)}", HEADER_LINES)
 
 
-def _ask(item: Item, heading: str) -> str:
+def _ask(item: "Item", heading: str) -> str:
     """Show a mail, without the verdict and the labels, which would sway the answer."""
     key = ""
     while key not in (*ANSWERS, "b", "q"):
@@ -101,7 +88,8 @@ def _ask(item: Item, heading: str) -> str:
 def review(service: Service, only: str | None, limit: int) -> None:
     """Label mail in the terminal: first what --audit drew by lot, then unsure mail.
 
-    Each answer is stored at once, and the filter learns from it. Stop whenever you like.
+    On probation, the unsure mail starts with what ends that soonest. Each answer is stored at
+    once, and the filter learns from it. Stop whenever you like.
     """
     from streamlearn.admin.review import answer_entries
 

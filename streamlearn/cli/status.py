@@ -49,6 +49,7 @@ def _regret(report: "RegretReport", settings: "Settings") -> Iterator[tuple[str,
 
 def _learning(report: "Report") -> Iterator[tuple[str, str]]:
     from streamlearn.admin.labellers import undo_command
+    from streamlearn.filter.limit import probation_in_words
     from streamlearn.filter.scoreboard import held_in_words
 
     labelled, mails = report.labelled, sum(report.verdicts.values())
@@ -56,6 +57,10 @@ def _learning(report: "Report") -> Iterator[tuple[str, str]]:
         yield "Learning", f"not yet: {report.untrained}, so every verdict is unsure"
     else:
         yield "Learning", f"last learned from a label at {utc(report.last_lesson)}"
+    if report.probation:
+        yield "Probation", probation_in_words(report.probation)
+    if report.ham_loss:
+        yield "Ham bound", str(report.ham_loss)
     yield "Verdicts", _counts(report.verdicts)
     yield "Labels", _counts({**report.labels, "waiting for their mail": report.labels_waiting})
     for user in report.standing_out:

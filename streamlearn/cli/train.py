@@ -68,7 +68,7 @@ def _service_is_meant() -> bool:
         raise StreamlearnError(
             "give either --model, or --bootstrap-servers or --state-dir, as a flag"
         )
-    for name in "new", "spam_threshold", "ham_threshold", "caution":
+    for name in "new", "spam_threshold", "ham_threshold", "caution", "max_ham_loss":
         if source_of(name) == click.ParameterSource.COMMANDLINE:
             raise StreamlearnError(f"--{name.replace('_', '-')} is for a model file, not a service")
     return True
@@ -88,6 +88,10 @@ def _train_file(
     )
     if model.untrained:
         click.echo(f"Every verdict will be unsure for now: {model.untrained}.", err=True)
+    elif model.probation:
+        click.echo(
+            f"It blocks nothing yet: teach it {model.probation} more mails, with ham.", err=True
+        )
     return f"{'Updated' if continued else 'Wrote'} {printable(str(path))}"
 
 

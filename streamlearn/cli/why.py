@@ -32,6 +32,7 @@ def _labels(case: "Case") -> list[dict[str, Any]]:
 
 def _rows(case: "Case") -> Iterator[tuple[str, str]]:
     from streamlearn.admin.inspection import author_of
+    from streamlearn.filter.explain import shares_in_words
 
     yield "Served", utc(case.time) + (f", for {case.user}" if case.user else "")
     yield "From", case.sender
@@ -44,7 +45,9 @@ def _rows(case: "Case") -> Iterator[tuple[str, str]]:
     whose = f"the built-in filter (not {case.stands_in_for}) gives " if case.stands_in_for else ""
     if case.preference:
         yield "Personal", f"{case.preference}, whatever the score"
-    yield "Now", f"{whose}score {case.score_now:.6f}, and these weigh most:"
+    yield "Now", f"{whose}score {case.score_now:.6f}"
+    yield "", shares_in_words(case.shares)
+    yield "", "without each of these, the log odds would fall by:"
     for clue in case.clues:
         yield "", f"{clue.weight:+6.2f}  {clue.view:6}  {clue.text}"
 

@@ -17,7 +17,7 @@ _COLOURS = {"spam": "magenta", "ham": "green", "unsure": "yellow"}
 
 def view(demo: Demo, lines: int) -> RenderableType:
     """The present state, with as many of the latest mails as `lines` leave room for."""
-    room = lines - 15 - len(demo.report.voters)
+    room = lines - 16 - len(demo.report.voters)
     return Group(_counts(demo), "", _timeline(demo), "", _models(demo), "", _latest(demo, room))
 
 
@@ -27,6 +27,7 @@ def status_line(demo: Demo) -> str:
     return (
         f"{demo.history.mails:>6,} mails, {demo.history.labels:>6,} labels: "
         f"{mistakes['ham_lost']:,} ham lost, {mistakes['spam_missed']:,} spam missed"
+        + "; on probation" * bool(demo.report.probation)
         + ("; a new campaign is running" if demo.history.mails > demo.campaign_at else "")
     )
 
@@ -36,6 +37,7 @@ def _counts(demo: Demo) -> Table:
     verdicts = ", ".join(f"[{_COLOURS[v]}]{n:,} {v}[/]" for v, n in report.verdicts.items())
     grid = Table.grid(Column(style="bold", width=10), Column(no_wrap=True))
     grid.add_row("Scored", f"{history.mails:,} of {demo.mails:,}: {verdicts}")
+    grid.add_row("Start", demo.start_in_words())
     grid.add_row("Labels", f"{history.labels:,} learned, {len(demo.waiting):,} still on their way")
     lost, missed = report.mistakes["ham_lost"], report.mistakes["spam_missed"]
     grid.add_row("Mistakes", f"{lost:,} ham lost, {missed:,} spam missed")

@@ -16,7 +16,7 @@ from streamlearn.journal.entries import Block, Review
 
 if TYPE_CHECKING:  # `status` must not wait for numba
     from streamlearn.engine.earlier_model import EarlierModel
-    from streamlearn.engine.store.mails import MailStore
+    from streamlearn.engine.store.mails import MailStore, StoredMail
 
 
 class Drawn(msgspec.Struct, array_like=True, frozen=True):
@@ -60,6 +60,11 @@ class Audit:
                 row = (block_id, slot, drawn)
                 self._db.execute("INSERT INTO audits VALUES (?, ?, ?, 0, NULL)", row)
                 ledger.regret.drawn += 1
+
+    def has_drawn(self, mail: "StoredMail") -> bool:
+        """Whether the mail was drawn by lot."""
+        query = "SELECT 1 FROM audits WHERE block = ? AND slot = ?"
+        return bool(self._db.execute(query, (mail.block_id, mail.slot)).fetchone())
 
     def review(self, review: Review) -> None:
         """Count a reviewer's answer, in place of any earlier one."""

@@ -25,6 +25,7 @@ from streamlearn.engine.store.labels import HeardRows
 from streamlearn.engine.store.mails import StoredMail
 from streamlearn.engine.store.user_state import read_user_state, write_user_state
 from streamlearn.errors import InvalidArgumentError
+from streamlearn.filter.regret import TRUSTED_COVERAGE
 from streamlearn.filter.scoreboard import Scoreboard
 from streamlearn.filter.users.votes import Vote
 from streamlearn.journal import release
@@ -241,7 +242,7 @@ class Fold:
             outcome = mail
         else:
             self._make_room_for(mail)
-            outcome, change = self.join.apply(label, mail)
+            outcome, change = self.join.apply(label, mail, self._is_sampled(label, mail))
             if change:
                 self._charge(change)
                 self._queue(change)
@@ -249,6 +250,16 @@ class Fold:
         if label.request:
             self.announcements.append(Outcome(label.request, outcome))
         return outcome
+
+    def _is_sampled(self, label: Label, mail: StoredMail) -> bool:
+        """Whether the mail would have had a label whatever its verdict. Only `max_ham_loss` asks.
+
+        Any first label on a drawn mail counts, since a review would find a rescued one learned.
+        """
+        if self.ledger.settings.max_ham_loss is None:
+            return False
+        is_training = not (mail.summary.served or label.user)
+        return is_training or self.ledger.coverage > TRUSTED_COVERAGE or self._audit.has_drawn(mail)
 
     def _charge(self, change: LabelChange) -> None:
         label, mail = change.label, change.mail

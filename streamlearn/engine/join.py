@@ -105,11 +105,14 @@ class Join:
                 self.labels.replace(training_key(summary.fingerprint), mail, label)
                 yield LabelChange(mail, mail.excerpt, label, None)
 
-    def apply(self, label: Label, mail: StoredMail) -> tuple[str, LabelChange | None]:
+    def apply(
+        self, label: Label, mail: StoredMail, sampled: bool = False
+    ) -> tuple[str, LabelChange | None]:
         """Store a label, and count and give its outcome. To retract nothing is no change."""
         ledger, stored, served = self._ledger, self.labels.get(mail), mail.summary.served
         old, heard = stored or (CurrentLabel(None, True, mail.block.epoch, served), Heard())
-        vote = Vote(label.value, label.automatic, label.user, _alias(label, mail))
+        alias = _alias(label, mail)
+        vote = Vote(label.value, label.automatic, label.user, alias, label.reviewed, sampled)
         votes, outcome = old.votes.cast(vote)
         ledger.labels[outcome] += 1
         if label.match and served and not label.user and (owner := mail.summary.user):
@@ -120,8 +123,8 @@ class Join:
         # Training mail comes with its label, so it has no delay. Ledgers of format 1 count it.
         if stored is None and (served or (ledger.epoch and ledger.release.format == 1)):
             ledger.label_delays.observe(ledger.clock.age_of(mail.time) / 1000)
-        (value, automatic, user, alias), turn = vote, sum(ledger.labels.values())
-        note = LabelNote(ledger.time, value, automatic, user, outcome, ledger.offset, turn, alias)
+        turn = sum(ledger.labels.values())
+        note = LabelNote(ledger.time, *vote[:3], outcome, ledger.offset, turn, *vote[3:])
         history = (*old.history, note)[-MAX_HISTORY:]
         adoptable = bool(label.match and not old.served)
         new = replace(old.with_votes(votes), history=history, adoptable=adoptable)

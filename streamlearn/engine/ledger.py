@@ -109,6 +109,11 @@ class Ledger(msgspec.Struct):
         if not self.clock.time:  # as in formats 1 and 2
             self.clock = JournalClock.at(self.time)
 
+    @property
+    def coverage(self) -> float:
+        """The share of the served mail that has a label."""
+        return sum(self.standings.tally.mails) / max(sum(self.verdicts.values()), 1)
+
     def advance(self, offset: int, stamp: int) -> None:
         """Move to a journal record, which the wall clock has stamped."""
         if self.release.format < 3:  # its engines believed every stamp, and all folds must agree

@@ -57,7 +57,7 @@ class Models:
         if path := settings.own_learner:
             given = self.own.get(LEARNER)
             learner = given if given and given.name == path else Absent(path)
-        alike = "spam_threshold ham_threshold caution ignored_headers ignored_texts"
+        alike = "spam_threshold ham_threshold caution max_ham_loss ignored_headers ignored_texts"
         arguments: dict[str, Any] = {name: getattr(settings, name) for name in alike.split()} | {
             "experts": {name: added(name) for name in settings.experts},
             "shadows": {name: added(name) for name in settings.shadows},
@@ -108,7 +108,7 @@ class Scores(NamedTuple):
 class LiveModel:
     """The filter that serves. Its scoreboard and its users outlast each change of model.
 
-    Any thread may call `score` and `explain`. All else belongs to the thread that folds.
+    Any thread may call `score`, `explain` and `shares`. All else belongs to the thread that folds.
     """
 
     def __init__(
@@ -146,6 +146,11 @@ class LiveModel:
         """What this user's labels ask for on such mail, if anything."""
         with self._lock:
             return self.users.wish(excerpt, user, self.filter.ensemble.scorer)
+
+    def shares(self, excerpt: Excerpt) -> dict[str, float]:
+        """The parts of a mail's log odds."""
+        with self._lock:
+            return self.filter.shares(excerpt)
 
     def load(self, saved: bytes) -> None:
         """Serve with this model from now on, under the ledger's settings and epoch."""

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from streamlearn.engine.audit import AuditFigures, audit_figures
 from streamlearn.engine.histogram import Histogram
+from streamlearn.filter.limit import HamLoss
 from streamlearn.filter.regret import Regret, leader, regrets, switches
 from streamlearn.filter.scoreboard import Tally
 from streamlearn.journal.base import Journal
@@ -82,6 +83,8 @@ class Report(msgspec.Struct, kw_only=True):
     regrets: RegretReport | None = None  # None in the ticks of format 1
     clock: JournalClock | None = None  # None in the ticks of formats 1 and 2
     standing_out: list[str] = []  # users who contradict the model far more than honest ones do
+    probation: int = 0  # the reviews that it needs before it blocks mail
+    ham_loss: HamLoss | None = None
 
     def as_tick(self) -> Tick:
         """The entry that carries it, without what `status` does not show."""
@@ -138,6 +141,8 @@ def report_of(fold: "Fold") -> Report:
         release=ledger.release,
         learner=model.learner_figures,
         regrets=regret,
+        probation=model.probation,
+        ham_loss=model.ham_loss,
         clock=ledger.clock.brief(),
         standing_out=live.standing_out,
     )
@@ -155,10 +160,9 @@ def regret_report(fold: "Fold") -> RegretReport:
     against = {name: regrets([(one, 1)], choices, ham_cost) for name, one in samples.items()}
     total = leader(against["labelled"])
     recent = leader(regrets([(tally - freeze.tally, 1)], choices, ham_cost)) if freeze else total
-    coverage = sum(tally.mails) / max(sum(ledger.verdicts.values()), 1)
     return RegretReport(
-        total=total.on_coverage(coverage),
-        recent=recent.on_coverage(coverage),
+        total=total.on_coverage(ledger.coverage),
+        recent=recent.on_coverage(ledger.coverage),
         recent_since=since,
         audit=audit_figures(ledger.regret, choices, ham_cost),
         costs={name: one.cost(ham_cost) for name, one in samples.items()},

@@ -101,7 +101,7 @@ class Regime:
         """The label that a mail gets, or None if it gets none.
 
         `blocked` says whether the verdict was spam. None stands for a filter that is too new to
-        give verdicts. Its mail may be labelled under any regime, or it could never start.
+        block mail. Its mail may be labelled under any regime, or it could never start.
         """
         if not draw.is_training:
             if draw.luck >= self._share(truth) or (self.only_delivered and blocked):

@@ -7,6 +7,7 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.evaluation.feedback import Regime
 from streamlearn.evaluation.history import History
 from streamlearn.evaluation.ranking import log_loss, one_minus_roca
+from streamlearn.filter.limit import HamLoss
 from streamlearn.filter.regret import Regret, leader
 from streamlearn.filter.scoreboard import VERDICTS
 from streamlearn.models.figures import LearnerFigures
@@ -39,6 +40,8 @@ class Figures(msgspec.Struct, kw_only=True):
     spam_threshold: float
     ham_threshold: float
     caution: bool
+    probation: int  # the reviews that the filter still needs at the end
+    ham_loss: HamLoss | None  # under `max_ham_loss`
     verdicts: dict[str, dict[str, int]]  # by true label, then by verdict
     mistakes: dict[str, int]
     held_back: dict[str, dict[str, int]]  # what the filter knew too little to block, by reason
@@ -85,6 +88,8 @@ def figures_of(history: History) -> Figures:
         spam_threshold=model.spam_threshold,
         ham_threshold=model.ham_threshold,
         caution=model.caution,
+        probation=model.probation,
+        ham_loss=model.ham_loss,
         verdicts={
             "spam": verdicts(rows["verdict"][is_spam]),
             "ham": verdicts(rows["verdict"][~is_spam]),

@@ -35,7 +35,7 @@ def run_offline(
             for example, receipt in zip(batch, map(Receipt, mails, served), strict=True):
                 write_verdict(verdict_line(model, example.name, receipt))
     for earlier, label in queue.drain():
-        model.learn(earlier, label)
+        model.learn(earlier, label, sampled=not regime.needs_verdicts)
     history.labels = queue.labels
     return history
 
@@ -67,9 +67,9 @@ def _with_feedback(
         served.append((receipt := model.serve(mail)).served)
         untrained = model.untrained is not None
         history.untrained += untrained
-        blocked = None if untrained else receipt.served.verdict == "spam"
+        blocked = None if untrained or model.probation else receipt.served.verdict == "spam"
         for earlier, label in queue.step(receipt, is_spam, blocked):
-            model.learn(earlier, label)
+            model.learn(earlier, label, sampled=not history.regime.needs_verdicts)
         if queue.silent:
             history.silent_lessons += model.teach_unlabelled([queue.silent.mail])
     return served

@@ -33,6 +33,10 @@ def setting(figures: Figures) -> list[str]:
         sentences.append(
             "Figures are against the true labels of all mails, given to the filter or not."
         )
+    if figures.probation:
+        sentences.append("It was on probation to the end, and so blocked nothing.")
+    if figures.ham_loss:
+        sentences.append(f"It was to lose {figures.ham_loss}.")
     if figures.silent_lessons:
         sentences.append(f"It also learned from {figures.silent_lessons:,} mails without a label.")
     if figures.unparsed:
@@ -57,14 +61,13 @@ def headlines(figures: Figures) -> list[Headline]:
     """Return the main figures in the order in which they are shown."""
     lost, missed = figures.mistakes["ham_lost"], figures.mistakes["spam_missed"]
     unsure_ham, unsure_spam = (figures.verdicts[label]["unsure"] for label in ("ham", "spam"))
-    blocked = "blocked" if figures.learner else f"scored above {figures.spam_threshold:g}"
     held = sum(sum(kinds.values()) for kinds in figures.held_back.values())
     misranked = figures.one_minus_roca_percent
     return [
         Headline(
             "Ham lost",
             f"{lost:,}",
-            f"{percent(lost, figures.ham)} of ham {blocked}; {unsure_ham:,} more were unsure",
+            f"{percent(lost, figures.ham)} of ham blocked; {unsure_ham:,} more were unsure",
         ),
         Headline(
             "Spam missed",

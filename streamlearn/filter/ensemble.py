@@ -5,12 +5,15 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128_hexdigest
 
 from streamlearn.errors import require
+from streamlearn.filter.limit import Limit
 from streamlearn.filter.receipt import Served
 from streamlearn.filter.scoreboard import LEARNER, Lineup, Scoreboard
+from streamlearn.filter.users.votes import Vote
 from streamlearn.filter.verdict import (
     HAM_THRESHOLD,
     SPAM_THRESHOLD,
@@ -45,10 +48,12 @@ class Ensemble:
         The experts and the shadows, by name.
     others
         The learner and the added models, by the names of their votes.
+    limit
+        Says how high a score must be to block its mail.
     """
 
     def __init__(self, scorer: Scorer, learner: Any, experts: Added, shadows: Added) -> None:
-        self.scorer = scorer
+        self.scorer, self.limit = scorer, Limit()
         self.learner = None if learner is None else as_scorer(learner)
         roles = [_by_name(models, but=learner) for models in (experts, shadows)]
         own = (LEARNER, *scorer.voters) if self.learner else scorer.voters
@@ -78,7 +83,8 @@ class Ensemble:
     ) -> Served:
         """What a mail is served, given the scorer's answer and experience, and those of `poll`."""
         score, votes = scored
-        live, clock = Opinion(score, experience, True), scoreboard.aggregator.clock
+        live = Opinion(score, experience, limits.spam, self._scorers_limit, True)
+        clock = scoreboard.aggregator.clock
         if not answers:
             alone = Served(score, "", None, scoreboard.spam_weight(votes), votes, clock)
             return decide(alone, live, limits, None, {}, preference, rule)
@@ -88,7 +94,7 @@ class Ensemble:
         abstained, given, experts, learner_chance = 0, {}, {}, None
         for (name, model), answer in zip(self.others.items(), answers, strict=True):
             bit, vote = self._bits[name], bool(answer[1] & 1)
-            if not (opinion := _opinion(model, answer, limits)):
+            if not (opinion := _opinion(model, answer, limits, self.limit)):
                 abstained |= bit
                 continue
             votes |= bit * vote
@@ -105,12 +111,37 @@ class Ensemble:
         trust = scoreboard.standings.trust if self.added else None
         return decide(together, live, limits, trust, experts, preference, rule)
 
-    def teach_others(
-        self, excerpt: Excerpt, y: bool | None, previous: bool | None, served: Served | None
+    def teach(
+        self, excerpt: Excerpt, vote: Vote, previous: bool | None, served: Served | None
     ) -> None:
-        """Teach all models but the scorer. `served` is None for mail that had no verdict."""
+        """Teach all the models and the limit. `served` is None for mail that had no verdict."""
+        y, scorer = vote.value, self.scorer
+        if previous is not None:
+            self.limit.withdraw(previous)
+            if y is not None:
+                self.limit.learn(scorer.chances([excerpt])[0], y)
+            scorer.learn(excerpt, y, previous)
+        elif y is not None:
+            [(chance, _)], _ = scorer.score_and_learn([excerpt], [y])
+            self.limit.learn(chance, y, vote.reviewed)
+            if vote.sampled and not y:
+                # A learner may be in another process, so only what it served is known everywhere.
+                live = answer_of(LEARNER, served) if self.learner else (chance, 0)
+                if live:
+                    self.limit.learn_sampled_ham(live[0])
         for name, model in self.others.items():
             model.learn_served(excerpt, y, previous, answer_of(name, served))
+
+    def teach_unlabelled(self, excerpts: Sequence[Excerpt]) -> int:
+        """Teach the scorer and the limit mails that nobody has reported. Say how many taught."""
+        chances, taught = self.scorer.score_and_learn_unlabelled(excerpts)
+        for chance in chances if self.scorer.experience.spam else ():
+            self.limit.learn_unlabelled(chance)
+        return taught
+
+    @property
+    def _scorers_limit(self) -> Limit | None:
+        return self.limit if self.scorer.cautious else None
 
     @property
     def named(self) -> dict[str, NamedLearner]:
@@ -135,26 +166,34 @@ class Ensemble:
         return given if name in self.named or ":" in given else "MODULE:ATTRIBUTE"
 
     def dump(self) -> Arrays:
-        """What the scorer and the named learners have learned."""
+        """What the scorer, the named learners and the limit have learned."""
         models = (self.scorer, *self.named.values())
-        return {name: array for model in models for name, array in model.dump().items()}
+        arrays = {name: array for model in models for name, array in model.dump().items()}
+        return arrays | {"limit": np.array(self.limit.dump(), np.float64)}
 
     def load(self, arrays: Mapping[str, NDArray[Any]], learners: Container[str]) -> None:
         """Copy in what `dump` gave with these named learners. Their roles may have changed."""
         self.scorer.load(arrays)
+        if "limit" in arrays:
+            self.limit.load(arrays["limit"].astype(np.float64).ravel().tolist())
+        else:
+            self.limit.start_from(self.scorer.experience)
         for model in self.named.values():
             if model.name in learners:
                 model.load(arrays)
 
     def digest(self) -> str:
-        """A checksum of the scorer and the named learners."""
-        own, named = self.scorer.digest(), sorted(one.digest() for one in self.named.values())
-        return xxh3_128_hexdigest("".join([own, *named]).encode()) if named else own
+        """A checksum of the scorer, the named learners and the limit."""
+        digests = [self.scorer.digest(), *sorted(one.digest() for one in self.named.values())]
+        limit = np.array(self.limit.dump(), np.float64).tobytes()
+        return xxh3_128_hexdigest("".join(digests).encode() + limit)
 
     def frozen(self) -> "FrozenFilter":
-        """A copy of the scorer, and of any learner that runs in this process."""
+        """A copy of the scorer and the limit, and of any learner that runs in this process."""
         learner = deepcopy(self.learner) if isinstance(self.learner, Adapter) else None
-        return FrozenFilter(self.scorer.frozen(), learner)
+        return FrozenFilter(
+            self.scorer.frozen(), learner, deepcopy(self.limit), self.scorer.cautious
+        )
 
 
 class FrozenFilter(NamedTuple):
@@ -162,17 +201,21 @@ class FrozenFilter(NamedTuple):
 
     scorer: Frozen
     learner: Scorer | None
+    limit: Limit
+    cautious: bool  # its scorer
 
     def blocks(
         self, excerpts: Sequence[Excerpt], chances: Sequence[float], limits: Limits
     ) -> list[bool]:
         """Whether each mail's verdict would be spam, given the chances from its scorer."""
-        seen = self.scorer.experience
-        opinions = [Opinion(chance, seen, True) for chance in chances]
+        seen, limit = self.scorer.experience, self.limit if self.cautious else None
+        opinions = [Opinion(chance, seen, limits.spam, limit, True) for chance in chances]
         if learner := self.learner:
             pairs = zip(learner.score(excerpts), opinions, strict=True)
-            opinions = [_opinion(learner, answer, limits) or own for answer, own in pairs]
-        return [one.score > limits.spam and one.ruling(limits)[0] == "spam" for one in opinions]
+            opinions = [
+                _opinion(learner, answer, limits, self.limit) or own for answer, own in pairs
+            ]
+        return [one.score > one.threshold and one.ruling(limits)[0] == "spam" for one in opinions]
 
 
 def answer_of(name: str, served: Served | None) -> Scored | None:
@@ -184,13 +227,14 @@ def answer_of(name: str, served: Served | None) -> Scored | None:
     return None if chance is None else (chance, int(chance > 0.5))
 
 
-def _opinion(model: Scorer, answer: Scored, limits: Limits) -> Opinion | None:
+def _opinion(model: Scorer, answer: Scored, limits: Limits, limit: Limit) -> Opinion | None:
     score, vote = answer
     if math.isnan(score):
         return None
-    # Such a model stops learning once its vote is right, so its score may never be sure.
-    by_vote = model.mistake_driven and limits.spam == SPAM_THRESHOLD
-    return Opinion(float(vote & 1) if by_vote else score, model.experience)
+    if model.mistake_driven and limits.spam == SPAM_THRESHOLD:
+        # Such a model stops learning once its vote is right, so its score may never be sure.
+        return Opinion(float(vote & 1), model.experience, limits.spam)
+    return Opinion(score, model.experience, limits.for_learners, limit if model.cautious else None)
 
 
 def _by_name(models: Added, but: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -34,7 +34,22 @@ def find_clues(excerpt: Excerpt, log_odds: Callable[[Excerpt], float]) -> list[C
     return sorted(found, key=lambda clue: -abs(clue.weight))
 
 
-def describe(served: Served, voters: Sequence[str], found: Sequence[Clue]) -> str:
+def shares_in_words(shares: Mapping[str, float]) -> str:
+    """The log odds as the sum of their shares, rounded so that the sum is still right.
+
+    >>> shares_in_words({"words": 2.004, "pairs": -0.496, "the rest": 0.004})
+    'log odds +1.51 = words +2.00, pairs -0.50, the rest +0.01'
+    """
+    whole = round(sum(shares.values()), 2)
+    *views, rest = shares
+    shown = {view: round(shares[view], 2) for view in views}
+    shown[rest] = round(whole - sum(shown.values()), 2) + 0.0
+    return f"log odds {whole:+.2f} = " + ", ".join(f"{n} {one:+.2f}" for n, one in shown.items())
+
+
+def describe(
+    served: Served, voters: Sequence[str], shares: Mapping[str, float], found: Sequence[Clue]
+) -> str:
     """A verdict, its votes and its clues as lines of text, with control characters spelled out."""
     votes = by_name(voters, served.votes, served.abstained)
     for_spam = [name for name, vote in votes.items() if vote]
@@ -42,6 +57,7 @@ def describe(served: Served, voters: Sequence[str], found: Sequence[Clue]) -> st
     lines = [
         f"{served.verdict}{because}, score {served.score:.6f}",
         f"voting spam: {', '.join(for_spam) or 'none'}",
+        shares_in_words(shares),
         *(f"{clue.weight:+6.2f}  {clue.view:6}  {clue.text}" for clue in found),
     ]
     return "\n".join(map(printable, lines))

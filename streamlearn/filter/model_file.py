@@ -19,7 +19,7 @@ from xxhash import xxh3_64_intdigest
 
 from streamlearn.atomic import replacing
 from streamlearn.errors import StreamlearnError
-from streamlearn.filter.verdict import check_thresholds
+from streamlearn.filter.verdict import check_ham_loss, check_thresholds
 from streamlearn.models.builtin import BuiltinScorer
 from streamlearn.models.named import NAMED
 from streamlearn.models.scorer import Arrays
@@ -52,9 +52,11 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
     named_experts: dict[str, str] = {}  # and the learner that each of these added models is
     named_shadows: dict[str, str] = {}
     caution: bool = True
+    max_ham_loss: float | None = None
 
     def __post_init__(self) -> None:
         check_thresholds(self.ham_threshold, self.spam_threshold)
+        check_ham_loss(self.max_ham_loss)
 
     @property
     def learners(self) -> set[str]:
@@ -66,7 +68,8 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
         """The arguments that make a `SpamFilter` like the saved one."""
         for unknown in sorted(self.learners - NAMED.keys()):
             raise ModelFileError(f"its learner {unknown!r:.60} is unknown: upgrade streamlearn")
-        alike = "spam_threshold ham_threshold caution ignored_headers ignored_texts learner"
+        alike = "spam_threshold ham_threshold caution max_ham_loss learner"
+        alike += " ignored_headers ignored_texts"
         added = {"experts": self.named_experts or None, "shadows": self.named_shadows or None}
         return {name: getattr(self, name) for name in alike.split()} | added
 

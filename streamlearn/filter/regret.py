@@ -79,11 +79,12 @@ def switches(model: "SpamFilter", frozen_at: str = "TIME") -> list[Switch]:
     """Every comparator, the smallest change first, so that it leads a tie."""
     found, ensemble = [], model.ensemble
     for value in sorted(THRESHOLDS, key=lambda value: abs(value - model.spam_threshold)):
-        if value == SPAM_THRESHOLD and ensemble.learner and ensemble.learner.mistake_driven:
-            continue  # under the default, such a learner's own vote decides
+        if value == SPAM_THRESHOLD and ensemble.learner:
+            continue  # that is the default, under which a learner has its own
         options = f"--spam-threshold {value:g}"
         options += f" --ham-threshold {value:g}" * (value < model.ham_threshold)
-        options += " --caution off" * (model.caution and not ensemble.learner)
+        options += " --caution off" * model.caution
+        options += " --max-ham-loss off" * bool(model.ham_loss)
         found.append(Switch(f"threshold {value:g}", MOVE, options, partial(_at_threshold, value)))
     rollback = f"streamlearn rollback --before {frozen_at}"
     found.append(Switch(EARLIER_MODEL, ROLL_BACK, rollback, lambda tally: tally.earlier))

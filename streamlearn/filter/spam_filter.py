@@ -17,6 +17,7 @@ from streamlearn.experts import Aggregator
 from streamlearn.filter import model_file
 from streamlearn.filter.ensemble import Added, Ensemble, FrozenFilter
 from streamlearn.filter.explain import Clue, describe, find_clues
+from streamlearn.filter.limit import ATYPICAL, PROBATION, TOO_LITTLE_HAM, HamLoss
 from streamlearn.filter.model_file import Header, ModelFileError
 from streamlearn.filter.receipt import Receipt, Served
 from streamlearn.filter.scoreboard import Scoreboard
@@ -27,6 +28,7 @@ from streamlearn.filter.verdict import (
     SPAM_THRESHOLD,
     Limits,
     Ruling,
+    check_ham_loss,
     check_thresholds,
 )
 from streamlearn.learner import MiniBatchClassifier, binary
@@ -35,6 +37,7 @@ from streamlearn.mail.gateways.ignored import header_names, phrases, without_ign
 from streamlearn.mail.hashing import hash_features
 from streamlearn.mail.messages import message_bytes
 from streamlearn.models.builtin import BuiltinScorer
+from streamlearn.models.experience import UNTRAINED
 from streamlearn.models.figures import LearnerFigures
 from streamlearn.models.scorer import Scorer
 from streamlearn.usernames import checked_user, user_key, user_of
@@ -52,7 +55,7 @@ class SpamFilter(MiniBatchClassifier):
     Parameters
     ----------
     spam_threshold
-        A score above this is spam.
+        A score above this is spam. While it is 0.93, a learner has 0.5 instead.
     ham_threshold
         A score up to this is ham. Between the two the filter is unsure.
     experts
@@ -71,8 +74,11 @@ class SpamFilter(MiniBatchClassifier):
         The model that gives the scores in place of the scorer: a name such as "winnow", or a River
         classifier. The scorer goes on learning, and serves whenever the learner fails.
     caution
-        Whether a filter that knows little ham must be surer before it blocks. Without it,
+        Whether it blocks nothing on probation, and must be surer while it knows little. Without it,
         `spam_threshold` alone decides as soon as both spam and ham are learned.
+    max_ham_loss
+        Raise the limit until at most this share of ham is above it: see `ham_loss`. It counts the
+        labels of `learn_one`, of batches, and those that `learn` is told are `sampled`.
 
     Attributes
     ----------
@@ -111,9 +117,11 @@ class SpamFilter(MiniBatchClassifier):
         ignored_texts: Iterable[str] = (),
         learner: Any = None,
         caution: bool = True,
+        max_ham_loss: float | None = None,
     ) -> None:
         check_thresholds(ham_threshold, spam_threshold)
         _check_caution(caution)
+        check_ham_loss(max_ham_loss)
         self.spam_threshold = spam_threshold
         self.ham_threshold = ham_threshold
         self.experts = experts
@@ -123,8 +131,10 @@ class SpamFilter(MiniBatchClassifier):
         self.ignored_texts = phrases(ignored_texts)
         self.learner = learner
         self.caution = caution
+        self.max_ham_loss = max_ham_loss
         self.origin: str | None = None
         self.ensemble = Ensemble(scorer(), learner, experts, shadows)
+        self.ensemble.limit.bound_loss(max_ham_loss)
         lineup = self.ensemble.lineup
         self.expert_names, self.shadow_names = lineup.own + lineup.experts, lineup.shadows
         self._predicted: tuple[bytes | str, Receipt] | None = None  # spares `learn_one` a parse
@@ -162,6 +172,17 @@ class SpamFilter(MiniBatchClassifier):
         learner = self.ensemble.learner
         reason = learner.experience.untrained() if learner and not learner.failure else None
         return reason or self.ensemble.scorer.experience.untrained()
+
+    @property
+    def probation(self) -> int:
+        """How many more reviews it needs before it blocks mail. It is 0 once probation is over."""
+        applies = self.caution and self.ensemble.scorer.cautious
+        return self.ensemble.limit.reviews_needed if applies else 0
+
+    @property
+    def ham_loss(self) -> HamLoss | None:
+        """With `max_ham_loss`: how much sampled ham was above the limit, and the bound on that."""
+        return self.ensemble.limit.ham_loss
 
     @property
     def learned(self) -> int:
@@ -227,17 +248,21 @@ class SpamFilter(MiniBatchClassifier):
 
     # Learning
 
-    def learn(self, receipt: Receipt, y: bool | None) -> None:
+    def learn(
+        self, receipt: Receipt, y: bool | None, *, reviewed: bool = False, sampled: bool = False
+    ) -> None:
         """Learn a served mail's label, and count the mistakes of the votes on its receipt.
 
         It is the label of the receipt's user. Their second corrects it, and None retracts it.
+        `reviewed` says that somebody was asked about the mail, which counts toward the end of
+        probation. `sampled` says that it would have been labelled whatever its verdict.
         """
         label, served, excerpt = _label(y), receipt.served, receipt.mail.excerpt
+        vote = Vote(label, False, receipt.user, None, reviewed, sampled)
         if receipt.user is None and receipt.heard is None:
-            self._teach(excerpt, label, receipt.label, served)
+            self._teach(excerpt, vote, receipt.label, served)
         else:
-            vote, heard = Vote(label, user=receipt.user), receipt.heard or Heard()
-            receipt.heard = self.hear(excerpt, vote, heard, served)
+            receipt.heard = self.hear(excerpt, vote, receipt.heard or Heard(), served)
             label = receipt.heard.votes.effective
         self.scoreboard.charge(served, label, receipt.label)
         receipt.label = label
@@ -255,7 +280,7 @@ class SpamFilter(MiniBatchClassifier):
         ensemble, limits, board = self.ensemble, self._limits, self.scoreboard
         if ensemble.others or any(map(user_of, mails)):  # these learn one mail at a time
             for mail, y in zip(mails, truths, strict=True):
-                self.learn(receipt := self.serve(mail), y)
+                self.learn(receipt := self.serve(mail), y, sampled=True)
                 all_served.append(receipt.served)
             return all_served, self.blocks(mails, frozen) if frozen else []
         excerpts, seen = list(map(self._excerpt, mails)), copy(ensemble.scorer.experience)
@@ -268,6 +293,9 @@ class SpamFilter(MiniBatchClassifier):
             board.charge(served, y)
             self.users.count(excerpt, y, None)
             seen.update(y, None)
+            ensemble.limit.learn(own[0], y)
+            if not y:
+                ensemble.limit.learn_sampled_ham(own[0])
         return all_served, frozen.blocks(excerpts, chances, limits) if frozen else []
 
     def hear(self, excerpt: Any, vote: Vote, heard: Heard, served: Served | None = None) -> Heard:
@@ -278,7 +306,7 @@ class SpamFilter(MiniBatchClassifier):
         excerpt, scorer = self._excerpt(excerpt), self.ensemble.scorer
         self._predicted = self.origin = None
         now = self.users.hear(excerpt, vote, heard, scorer)
-        self._teach(excerpt, now.taught, heard.taught, served)
+        self._teach(excerpt, vote._replace(value=now.taught), heard.taught, served)
         return now
 
     def teach(
@@ -292,7 +320,7 @@ class SpamFilter(MiniBatchClassifier):
 
         The mail is an `Excerpt` or in any other form. `served` is what a learner is charged on.
         """
-        self._teach(excerpt, _label(y), _label(previous), served)
+        self._teach(excerpt, Vote(_label(y)), _label(previous), served)
 
     def learn_unlabelled(self, receipt: Receipt) -> None:
         """Learn from a served mail that nobody has reported, now that there has been time to.
@@ -310,7 +338,7 @@ class SpamFilter(MiniBatchClassifier):
         self._predicted = self.origin = None
         batch = [self._excerpt(mail) for mail in _listed(excerpts)]
         self.users.count_silent(batch, users)
-        return self.ensemble.scorer.learn_unlabelled(batch)
+        return self.ensemble.teach_unlabelled(batch)
 
     def forget(self, user: str) -> None:
         """Erase a user's preferences. What their labels taught the shared model stays."""
@@ -322,21 +350,23 @@ class SpamFilter(MiniBatchClassifier):
         self.ignored_texts |= phrases(texts)
         self._predicted = None
 
-    def _teach(
-        self, mail: Any, y: bool | None, previous: bool | None, served: Served | None
-    ) -> None:
-        if y is not previous:
+    def _teach(self, mail: Any, vote: Vote, previous: bool | None, served: Served | None) -> None:
+        if vote.value is not previous:
             excerpt = self._excerpt(mail)
             self._predicted = self.origin = None
-            self.ensemble.scorer.learn(excerpt, y, previous)
-            self.ensemble.teach_others(excerpt, y, previous, served)
-            self.users.count(excerpt, y, previous)
+            self.ensemble.teach(excerpt, vote, previous, served)
+            self.users.count(excerpt, vote.value, previous)
 
     # Explaining
 
     def explain(self, x: Any, top: int = TOP_CLUES) -> list[Clue]:
         """The words and headers that weighed most on the score, the heaviest first."""
         return find_clues(*self._focus(x))[:top]
+
+    def shares(self, x: Any) -> dict[str, float]:
+        """The log odds of spam in parts that add up to them: each view's, and the rest."""
+        excerpt = self._excerpt(x)
+        return self._live(excerpt).shares(excerpt)
 
     def explain_guarded(self, x: Any, lock: AbstractContextManager[object]) -> list[Clue]:
         """`explain`, while other threads use the filter. It holds their lock a step at a time."""
@@ -350,21 +380,25 @@ class SpamFilter(MiniBatchClassifier):
         return find_clues(excerpt, log_odds)[:TOP_CLUES]
 
     def debug_one(self, x: Any, top: int = TOP_CLUES) -> str:
-        """The verdict, the votes and `explain`'s clues, as text that is safe to print."""
+        """The verdict, the votes, `shares` and `explain`'s clues, as text that is safe to print."""
         receipt = self.serve(x)
-        return describe(receipt.served, self.ensemble.lineup.names, self.explain(receipt.mail, top))
+        mail, voters = receipt.mail, self.ensemble.lineup.names
+        return describe(receipt.served, voters, self.shares(mail), self.explain(mail, top))
 
     def _focus(self, x: Any) -> tuple[Excerpt, Callable[[Excerpt], float]]:
         """The part of a mail that decided its score, and the function that gave the score."""
-        excerpt, live = self._excerpt(x), self.ensemble.learner
-        if live is None or math.isnan(live.log_odds(excerpt)):
-            live = self.ensemble.scorer
+        live = self._live(excerpt := self._excerpt(x))
         return live.focus(excerpt), live.log_odds
+
+    def _live(self, excerpt: Excerpt) -> Scorer:
+        learner = self.ensemble.learner
+        has_answer = learner and not math.isnan(learner.log_odds(excerpt))
+        return learner if learner and has_answer else self.ensemble.scorer
 
     # Saving
 
     def digest(self) -> str:
-        """A checksum of the scorer, the named learners and the users' preferences."""
+        """A checksum of the scorer, the named learners, the limit and the users' preferences."""
         return self.users.digest(self.ensemble.digest())
 
     def to_bytes(self, origin: str | None = None, users: bool = True) -> bytes:
@@ -384,6 +418,7 @@ class SpamFilter(MiniBatchClassifier):
             named_experts={name: named[name].name for name in lineup.experts if name in named},
             named_shadows={name: named[name].name for name in lineup.shadows if name in named},
             caution=self.caution,
+            max_ham_loss=self.max_ham_loss,
         )
         arrays = {**self.ensemble.dump(), "aggregator": self.aggregator.state}
         return model_file.encode(header, arrays | self.users.dump() if users else arrays)
@@ -444,25 +479,29 @@ class SpamFilter(MiniBatchClassifier):
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """The chances that a mail is ham (False) and spam (True)."""
+        score = self._predict(x).score
+        return {False: 1 - score, True: score}
+
+    def predict_one(self, x: Any, **kwargs: Any) -> bool:
+        """Whether the verdict is spam, or would be but for probation and caution."""
+        served = self._predict(x)
+        if served.reason in UNTRAINED and self.learner is None:
+            return served.score > self.spam_threshold
+        if served.reason in (PROBATION, TOO_LITTLE_HAM, ATYPICAL):
+            return not (self.ham_loss and served.score <= self.ham_loss.limit)
+        return served.verdict == "spam"
+
+    def _predict(self, x: Any) -> Served:
         receipt = self.serve(x := _fixed(x))
         if isinstance(x, (bytes, str)):  # a dict can change before `learn_one`
             self._predicted = x, receipt
-        return {False: 1 - receipt.served.score, True: receipt.served.score}
-
-    def predict_one(self, x: Any, **kwargs: Any) -> bool:
-        """Whether the score is above `spam_threshold`, unless a learner or a user decides."""
-        if self.learner is None and user_of(x) is None:
-            return self.predict_proba_one(x)[True] > self.spam_threshold
-        served = self.serve(x).served
-        if self.learner is not None or served.is_overruled:
-            return served.verdict == "spam"
-        return served.score > self.spam_threshold
+        return receipt.served
 
     def learn_one(self, x: Any, y: Any) -> None:
         """Score a mail and learn its label at once."""
         last, x = self._predicted, _fixed(x)
         is_last = last is not None and type(last[0]) is type(x) and last[0] == x
-        self.learn(last[1] if last and is_last else self.serve(x), binary(y))
+        self.learn(last[1] if last and is_last else self.serve(x), binary(y), sampled=True)
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -473,18 +512,22 @@ class SpamFilter(MiniBatchClassifier):
         return super().clone(params, include_attributes)
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
-        """Change `spam_threshold`, `ham_threshold` or `caution`, and keep all that was learned."""
+        """Change a threshold, `caution` or `max_ham_loss`, and keep all that was learned."""
         ham = new_attrs.get("ham_threshold", self.ham_threshold)
         check_thresholds(ham, new_attrs.get("spam_threshold", self.spam_threshold))
         _check_caution(new_attrs.get("caution", self.caution))
+        check_ham_loss(new_attrs.get("max_ham_loss"))
         fixed = sorted(new_attrs.keys() - self._mutable_attributes)
-        require(not fixed, f"only the thresholds and caution are mutable, not {fixed}")
+        require(
+            not fixed, f"only the thresholds, caution and max_ham_loss are mutable, not {fixed}"
+        )
         super().mutate(new_attrs)
+        self.ensemble.limit.bound_loss(self.max_ham_loss)
         self._predicted = None
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return {"spam_threshold", "ham_threshold", "caution"}
+        return {"spam_threshold", "ham_threshold", "caution", "max_ham_loss"}
 
     def _rows_of(self, X: Any) -> list[Any]:
         """Each row of a frame as a mail, or each cell of a series. A missing cell is empty."""

@@ -10,12 +10,13 @@ from streamlearn.errors import require
 from streamlearn.models.experience import BETWEEN_THRESHOLDS, Experience
 
 if TYPE_CHECKING:
+    from streamlearn.filter.limit import Limit
     from streamlearn.filter.receipt import Served
     from streamlearn.filter.trust import Trust
 
 SPAM_THRESHOLD = 0.93
 HAM_THRESHOLD = 0.2
-TOO_LITTLE_HAM = "too little ham learned yet"
+LEARNER_THRESHOLD = 0.5  # in place of the default: few models ever score as high as the built-in
 
 Ruling = tuple[str, str | None]  # a verdict and its reason
 REPLY: Ruling = ("unsure", "reply to mail that this user sent")  # given in place of a rule
@@ -28,21 +29,28 @@ class Limits(NamedTuple):
     spam: float = SPAM_THRESHOLD
     caution: bool = True
 
+    @property
+    def for_learners(self) -> float:
+        """The spam threshold of any model but the scorer."""
+        return max(LEARNER_THRESHOLD, self.ham) if self.spam == SPAM_THRESHOLD else self.spam
+
 
 class Opinion(msgspec.Struct, gc=False):
     """One model's score for a mail, and how far that model can be relied on."""
 
     score: float
     experience: Experience
-    cautious: bool = False  # caution suits the early scores of a filter's scorer, and no learner's
+    threshold: float
+    limit: "Limit | None" = None  # None for a model that gives labels, and not chances
+    is_scorer: bool = False
 
     def ruling(self, limits: Limits) -> Ruling:
         """The verdict that this model would give alone."""
-        score, spam, experience = self.score, limits.spam, self.experience
-        ruling = experience.decide(score, limits.ham, spam)
-        needs_caution = ruling[0] == "spam" and self.cautious and limits.caution
-        if needs_caution and score * (1 - spam) <= experience.caution() * spam * (1 - score):
-            return "unsure", TOO_LITTLE_HAM
+        score, threshold, limit = self.score, self.threshold, self.limit
+        ruling = self.experience.decide(score, limits.ham, threshold)
+        if ruling[0] == "spam" and limit:
+            reason = limit.reason_to_hold(score, threshold, limits.caution, self.is_scorer)
+            return ("unsure", reason) if reason else ruling
         return ruling
 
 
@@ -56,7 +64,7 @@ def decide(
     rule: Ruling | None = None,
 ) -> "Served":
     """Give the models' votes on a mail their verdict. Each step overrules those before it."""
-    # 1. The live model's score, against the thresholds and the limit that caution sets.
+    # 1. The live model's score, against the thresholds and the limit: see `filter.limit`.
     verdict, reason = live.ruling(limits)
     served = replace(votes, verdict=verdict, reason=reason)
 
@@ -65,7 +73,9 @@ def decide(
         served = replace(served, unaided=(verdict, trust.turn))
         dissenters = [name for name, vote in experts.items() if vote != (verdict == "spam")]
         if (moved := trust.score(live.score, verdict, dissenters)) != live.score:
-            verdict, reason = Opinion(moved, live.experience).ruling(limits)
+            verdict, reason = Opinion(moved, live.experience, limits.spam, live.limit).ruling(
+                limits
+            )
             served = replace(served, score=moved, verdict=verdict, reason=reason)
 
     # 3. What the mail's user has asked for by their labels.
@@ -86,4 +96,12 @@ def check_thresholds(ham: float, spam: float) -> None:
     require(
         0 <= ham <= spam <= 1,
         f"the ham threshold ({ham}) and the spam threshold ({spam}) must rise, from 0 to 1",
+    )
+
+
+def check_ham_loss(share: float | None) -> None:
+    """Refuse a share of lost ham that no limit can keep."""
+    is_share = isinstance(share, int | float) and 0 < share <= 1
+    require(
+        share is None or is_share, f"max_ham_loss must be above 0 and up to 1, not {share!r:.20}"
     )

@@ -100,6 +100,7 @@ class Label(BaseEntry, frozen=True, omit_defaults=True):
     user: str | None = None  # who gave it
     match: MailMatch | None = None
     request: int = 0  # by which a command asks for an `Outcome`
+    reviewed: bool = False  # whether it answers `streamlearn review`
 
 
 class Outcome(BaseEntry, frozen=True):

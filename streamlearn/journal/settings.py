@@ -28,6 +28,7 @@ class Settings(msgspec.Struct, frozen=True):
     spam_threshold: float = SPAM_THRESHOLD
     ham_threshold: float = HAM_THRESHOLD
     caution: bool = True
+    max_ham_loss: float | None = None
     ham_cost: float = HAM_COST  # of a lost ham, where a missed spam costs 1
     audit: float = 0.0  # the share of mail that is drawn for review
     experts: tuple[str, ...] = ()  # the names of the added models that have a say

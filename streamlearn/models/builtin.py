@@ -16,22 +16,25 @@ from streamlearn.errors import InvalidArgumentError, require
 from streamlearn.mail import Excerpt, sender
 from streamlearn.mail.scanning import Bytes
 from streamlearn.models.experience import Experience
-from streamlearn.models.rule import batch, weighing
-from streamlearn.models.rule.batch import COMPARE, FOCUS, LABEL, LOG_ODDS, NO_LABEL, SCORE, SILENCE
+from streamlearn.models.rule import batch
+from streamlearn.models.rule.batch import COMPARE, FOCUS, LOG_ODDS, NO_LABEL, SCORE, SILENCE
 from streamlearn.models.rule.state import (
     HAM,
     LEARNED,
     SPAM,
     SQUARES,
     STATE,
+    VIEWS,
+    Constants,
     Floats,
     frozen_table,
+    new_state,
     new_table,
 )
 from streamlearn.models.scorer import Arrays, Frozen, Scored, Scorer, require_like
 
-# These arrays are left out while they are zero, so a model from before them keeps its digest.
-OPTIONAL = ("novelty", "mix", "silence", "reports", "sketches", "sketches_kept", "senders")
+# These arrays are left out while they are zero. Earlier releases wrote only some of them.
+OPTIONAL = tuple(name for name in LEARNED.names or () if name != "counted")
 
 _pack_step = struct.Struct(f"24x{len(batch.GIVEN)}q").pack
 _unpack_results = struct.Struct(f"dq{batch.STEP_BYTES - 16}x").iter_unpack
@@ -41,16 +44,18 @@ _CODES = {None: NO_LABEL, False: HAM, True: SPAM}
 class BuiltinScorer(Scorer):
     """Naive Bayes plus a logistic regression that learns its errors, on hashed features.
 
-    The same lessons in the same order give the same bits on every machine.
+    The same lessons in the same order give the same bits on every machine. To try other
+    constants, set `constants` in a subclass.
     """
 
     name = "builtin"
     voters = ("combined",)
+    constants = Constants()
 
     def __init__(self) -> None:
         self.experience = Experience()
         self._table = new_table()
-        self._state = np.zeros(STATE.itemsize, np.uint8)
+        self._state = new_state(self.constants)
         self._last: Excerpt | None = None  # of the last step, since a label often follows at once
 
     def score(self, excerpts: Sequence[Excerpt]) -> list[Scored]:
@@ -78,6 +83,14 @@ class BuiltinScorer(Scorer):
         """The log odds of spam, exact even where the chance rounds to 1."""
         return _scored(self._run([excerpt], [self._step(LOG_ODDS, excerpt)]))[0][0]
 
+    def shares(self, excerpt: Excerpt) -> dict[str, float]:
+        """The log odds of each view of what decided the score, and of handicaps as the rest."""
+        self._totals["views"] = 0
+        whole, sharpness = self.log_odds(excerpt), self.constants.sharpness
+        margins = zip(VIEWS, self._totals["views"].tolist(), strict=True)
+        shares = {view: sharpness * margin for view, margin in margins if margin}
+        return shares | {"the rest": whole - sum(shares.values())}
+
     def focus(self, excerpt: Excerpt) -> Excerpt:
         """The mail with only the passage that decided its score, if one did."""
         [(length, _)] = _scored(self._run([excerpt], [self._step(FOCUS, excerpt)]))
@@ -85,12 +98,16 @@ class BuiltinScorer(Scorer):
 
     def learn(self, excerpt: Excerpt, y: bool | None, previous: bool | None) -> None:
         """Learn a first label, a correction (both are labels) or a retraction (`y` is None)."""
-        self._run([excerpt], [self._step(LABEL, excerpt, y, previous)])
+        self._run([excerpt], [self._step(SCORE, excerpt, y, previous)])
 
     def learn_unlabelled(self, excerpts: Sequence[Excerpt]) -> int:
         """Lean further toward the side that each mail now scores on. Say how many taught."""
-        steps = self._run(excerpts, map(self._step, repeat(SILENCE), excerpts))
-        return int(sum(taught for taught, _ in _scored(steps)))
+        return self.score_and_learn_unlabelled(excerpts)[1]
+
+    def score_and_learn_unlabelled(self, excerpts: Sequence[Excerpt]) -> tuple[list[float], int]:
+        """`learn_unlabelled`, which also gives each mail's chance as a whole, without passages."""
+        results = _scored(self._run(excerpts, map(self._step, repeat(SILENCE), excerpts)))
+        return [chance for chance, _ in results], sum(taught for _, taught in results)
 
     def dump(self) -> Arrays:
         """All that was learned, as named arrays. Most are not copies."""
@@ -99,8 +116,6 @@ class BuiltinScorer(Scorer):
             "table": self._table,
             "counted": totals["counted"],
             "experience": self.experience.to_array(),
-            "noise": totals["noise"],
-            "streaks": totals["streaks"],
             **{name: totals[name] for name in OPTIONAL if totals[name].any()},
         }
 
@@ -109,12 +124,11 @@ class BuiltinScorer(Scorer):
         zeros = {name: np.zeros((), LEARNED[name]) for name in OPTIONAL}
         arrays = zeros | dict(arrays)
         for name, own in (zeros | self.dump()).items():
-            require_like(name, arrays[name], own, -1e15 if name in ("table", "novelty") else 0)
+            require_like(name, arrays[name], own, -1e15 if name in ("table", "cuts") else 0)
         table = arrays["table"]
         require(
             min(table[:, n].min() for n in (HAM, SPAM, SQUARES)) >= 0, "its counts are negative"
         )
-        require(arrays["novelty"][weighing.SQUARES] >= 0, "its novelty is out of range")
         self._table[:], self._last = table, None
         for name in LEARNED.names or ():
             self._totals[name] = arrays[name]

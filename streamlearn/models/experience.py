@@ -7,8 +7,6 @@ import msgspec
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-GROWN_HAM = 450  # labels, with fewer of which a filter must be surer before it blocks mail
-SPAM_PER_HAM, MOST_IMBALANCE = 3, 8  # more spam than this for each ham asks for more, up to a limit
 BETWEEN_THRESHOLDS = "score between the thresholds"
 UNTRAINED = ("no mail learned yet", "no spam learned yet", "no ham learned yet")
 
@@ -18,7 +16,9 @@ class Experience(msgspec.Struct):
 
     ham: int = 0
     spam: int = 0
-    past_its_start: int = 0  # 1 once it has had ham enough, however much spam follows
+    past_its_start: int = (
+        0  # as a saved model has it; the filter's `limit` says what may be blocked
+    )
 
     def update(self, y: bool | None, previous: bool | None) -> None:
         """Count the label `y` in place of `previous`; None is no label."""
@@ -28,8 +28,6 @@ class Experience(msgspec.Struct):
             self.spam += 1
         elif y is not None:
             self.ham += 1
-        if not self.past_its_start and self.ham >= GROWN_HAM and self.caution() <= 1:
-            self.past_its_start = 1
 
     def to_array(self) -> "NDArray[Any]":
         """The fields in order, so that `Experience(*array.tolist())` gives them back."""
@@ -50,12 +48,3 @@ class Experience(msgspec.Struct):
         if score <= ham_limit:
             return "ham", None
         return ("spam", None) if score > spam_limit else ("unsure", BETWEEN_THRESHOLDS)
-
-    def caution(self) -> float:
-        """The factor by which the odds of spam should exceed those of the threshold.
-
-        A filter that knows little ham takes what is merely new to it for spam.
-        """
-        youth = GROWN_HAM / self.ham
-        imbalance = min(max(self.spam / (SPAM_PER_HAM * self.ham), 1), MOST_IMBALANCE)
-        return youth * youth * (1 if self.past_its_start else imbalance)

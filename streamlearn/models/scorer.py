@@ -51,6 +51,8 @@ class Scorer(abc.ABC):
         Whether it is charged on its chance of spam, as Hedge is, and not on its vote.
     mistake_driven
         Whether it stops learning once its vote is right, so that its score may never be sure.
+    cautious
+        Whether its scores are chances, to which probation and caution apply.
     failure
         Why it is set aside and gives no more answers, if it is.
     """
@@ -60,6 +62,7 @@ class Scorer(abc.ABC):
     experience: Experience
     randomized = False
     mistake_driven = False
+    cautious = True
     failure: str | None = None
 
     @abc.abstractmethod
@@ -124,6 +127,18 @@ class Scorer(abc.ABC):
         Even a mail that teaches nothing may change what `dump` gives.
         """
         return 0
+
+    def score_and_learn_unlabelled(self, excerpts: Sequence[Excerpt]) -> tuple[list[float], int]:
+        """`learn_unlabelled`, which also gives each mail's chance just before it is learned."""
+        chances, taught = [], 0
+        for excerpt in excerpts:
+            chances += self.chances([excerpt])
+            taught += self.learn_unlabelled([excerpt])
+        return chances, taught
+
+    def shares(self, excerpt: Excerpt) -> dict[str, float]:
+        """The log odds in named parts, which add up to them."""
+        return {"the rest": self.log_odds(excerpt)}
 
     def log_odds(self, excerpt: Excerpt) -> float:
         """The log odds of spam, which explanations compare. Finite, or NaN for no answer."""

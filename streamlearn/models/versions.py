@@ -33,4 +33,4 @@ class Versions(msgspec.Struct, frozen=True):
         return [step for step in steps if getattr(self, step) > getattr(other, step)]
 
 
-VERSIONS = Versions(excerpt=2, hashing=2, rule=3)
+VERSIONS = Versions(excerpt=3, hashing=2, rule=3)

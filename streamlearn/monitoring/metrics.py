@@ -130,6 +130,12 @@ def fold_metrics(report: Report) -> Iterator[Metric]:
     yield _counter("answer_lessons", "Answered mails that taught.", report.answer_lessons)
     yield _counter("replies", "Replies to users' mail, which are not junked.", report.replies)
     yield _gauge("trained", "1 once both spam and ham are learned.", report.untrained is None)
+    yield _gauge("probation_reviews", "Reviews needed before mail is blocked.", report.probation)
+    if loss := report.ham_loss:
+        yield _gauge("ham_loss_sampled", "Ham in the fair sample of --max-ham-loss.", loss.ham)
+        yield _gauge("ham_loss_above_limit", "Those that were above the limit.", loss.above)
+        yield _gauge("ham_loss_bound", "The most that can have been above it.", loss.bound)
+        yield _gauge("ham_loss_limit", "The score up to which it holds mail back.", loss.limit)
     yield _gauge("stored_emails", "Mails that a label can still reach.", report.stored_emails)
     yield _gauge("store_bytes", "Size of the stored mail.", report.store_bytes)
     yield _gauge("store_cap_bytes", "Cap on the stored mail.", report.settings.store_cap)

@@ -364,7 +364,7 @@ def test_a_shadow_keeps_its_record_through_a_restart_and_has_its_say_once_promot
     crash()
     engine, _ = workers.start(models=models)
     assert engine.report().voters["oracle"].say > 0.93
-    engine.start(SettingsChange(roles={"oracle": "expert"}))
+    engine.start(SettingsChange({"caution": False}, {"oracle": "expert"}))
     assert play(engine, 240) == 20
 
     workers.journal.append([RuleChange("example.net", Rule("deny"))])

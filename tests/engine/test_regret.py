@@ -43,7 +43,7 @@ def test_a_healthy_stream_has_little_regret(stream):
 
 @pytest.mark.parametrize("threshold", [0.093, 1])
 def test_a_mistyped_threshold_leads_to_a_better_one(stream, threshold):
-    model = SpamFilter(spam_threshold=threshold, ham_threshold=0.05)
+    model = SpamFilter(spam_threshold=threshold, ham_threshold=0.05, caution=False)
     figures = figures_of(run_offline(model, stream, LATE))
     assert figures.regret > max(150, figures.cost / 2)
     assert figures.leader.advice == MOVE

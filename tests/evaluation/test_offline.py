@@ -8,6 +8,7 @@ from streamlearn.evaluation.feedback import LabelQueue, Regime
 from streamlearn.evaluation.figures import figures_of
 from streamlearn.evaluation.generator import generated_mail
 from streamlearn.evaluation.offline import run_offline
+from streamlearn.filter.limit import VOUCHERS
 from streamlearn.mail import read_mail
 from streamlearn.mailboxes import Example, labelled
 from streamlearn.mailboxes.batches import read_batches
@@ -74,7 +75,7 @@ def test_a_filter_told_only_of_its_mistakes_still_starts():
     history = run_offline(SpamFilter(), STREAM, Regime(only_mistakes=True))
     figures, rows = figures_of(history), history.rows()
     assert figures.verdicts["spam"]["spam"] > figures.spam / 10  # it stays young
-    ham_to_start_with = (~rows["is_spam"][: history.untrained]).sum()
+    ham_to_start_with = (~rows["is_spam"][:VOUCHERS]).sum()  # all is labelled on probation
     assert figures.labels_given == sum(figures.mistakes.values()) + ham_to_start_with
 
 

@@ -50,7 +50,8 @@ class Given:
 class Mediocre(Scorer):
     """Misses a quarter of the spam, loses no ham, and never learns."""
 
-    name, voters, experience = "mediocre", ("own",), Experience(1000, 1000, 1)
+    name, voters, experience = "mediocre", ("own",), Experience(1000, 1000)
+    cautious = False
 
     def score(self, excerpts):
         spam = [is_spam(excerpt) and wrong_on(0.25, 1)(excerpt) for excerpt in excerpts]

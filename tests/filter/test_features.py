@@ -15,8 +15,7 @@ from streamlearn import MailFeatures
 from streamlearn.linear import AdaptiveLogistic
 from streamlearn.linear.kernels import sigmoid
 from streamlearn.mail.hashing import ROWS, hash_features
-from streamlearn.models.rule import weighing
-from streamlearn.models.rule.batch import SHARPNESS
+from streamlearn.models.rule.state import Constants
 
 FUZZ = """
 import random
@@ -70,25 +69,22 @@ def test_mail_features_are_four_views_of_unit_length(stream):
 
 
 def test_the_score_equals_its_formula(trained, stream):
-    arrays, w = trained.ensemble.scorer.dump(), weighing
+    arrays, c = trained.ensemble.scorer.dump(), Constants()
     balance = math.sqrt((arrays["counted"][0] + 0.5) / (arrays["counted"][1] + 0.5))
     short = [mail for mail, _ in stream[1000:1100] if len(mail.excerpt.sections.text) < 900]
     for mail in [mail for mail in short if b"disguise" not in mail.excerpt][:40]:
         rows, ends = hash_features(mail.excerpt)
-        margins = np.zeros(2)
+        margins = []
         for view in np.split(rows, ends[:-1]):
             ham, spam, logistic, _ = arrays["table"][view].T.astype(float)
             ham, spam = ham / balance, spam * balance
-            lean = (spam - ham - w.HAM_EMPHASIS * abs(spam - ham)) / (spam + ham + w.LEAN_PRIOR)
-            value = (abs(spam - ham) + w.PRIOR_EMPHASIS) / (spam + ham + w.PRIOR)
-            value *= 1 + w.CONTRAST * (value - w.MIDDLE)
-            length = math.sqrt(value @ value + w.SHORT_VIEW)
-            weights = logistic, lean * w.BAYES_SCALE / length
-            margins += np.array(weights) @ value / length
-            novelty = (spam + ham == 0).sum() / (len(view) + 10) - w.USUAL_NOVELTY
-            margins[0] += w.NOVELTY_SCALE * novelty * arrays["novelty"][0]
+            lean = (spam - ham) / (spam + ham + c.prior)
+            value = ((abs(spam - ham) + c.prior / 2) / (spam + ham + c.prior)) ** 2
+            length = math.sqrt(value @ value + c.short_view)
+            margins.append(c.sharpness * (logistic + lean * c.bayes / length) @ value / length)
         log_odds = trained.ensemble.scorer.log_odds(mail.excerpt)
-        assert log_odds == pytest.approx(SHARPNESS * margins.sum(), abs=1e-3)
+        assert log_odds == pytest.approx(sum(margins), abs=1e-3)
+        assert list(trained.shares(mail).values()) == pytest.approx([*margins, 0], abs=1e-3)
         assert trained.serve(mail).served.votes == (log_odds > 0)
     assert len(short) > 40
 

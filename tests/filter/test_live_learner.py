@@ -98,7 +98,7 @@ def test_a_mistake_driven_learner_blocks_what_it_predicts_unless_the_threshold_i
             unsure_scores += 0.5 < served.score < 0.93
         model.learn_one(mail, y)
     assert unsure_scores > 5
-    model.mutate({"spam_threshold": 0.8})
+    model.mutate({"spam_threshold": 0.8, "caution": False})
     for served in model.serve_many(mail for mail, _ in stream[100:200]):
         assert (served.verdict == "spam") == (served.score > 0.8)
 

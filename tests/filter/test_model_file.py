@@ -58,13 +58,14 @@ def arrays_of(data):
 
 
 def assert_has_all_of(model, old_file):
-    """All but what only the five retired voters needed."""
+    """All but what only the five retired voters and the earlier rule needed."""
     old, new = arrays_of(old_file), arrays_of(model.to_bytes())
     del old["blocklist"], old["aggregator"]
+    old = {name: old[name] for name in old.keys() - {"runs", "streaks", "novelty", "mix"}}
     old["table"] = old["table"][:, [0, 1, 2, 5]]
     for name, array in old.items():
-        now = "streaks" if name == "runs" else name.replace("learner.", f"{model.learner}.")
-        assert np.array_equal(new[now], array), name
+        now = name.replace("learner.", f"{model.learner}.")
+        assert np.array_equal(new.get(now, np.zeros_like(array)), array), name
 
 
 def sealed(content, version=model_file.FORMAT_VERSION):
@@ -195,7 +196,9 @@ UNREADABLE = {
     "larger than any model": lambda saved: sealed(bytes(model_file.MAX_BYTES + 1)),
     "Invalid enum": lambda saved: edited(saved, b"<f4", b"|O"),
     "buffer is smaller": lambda saved: edited(saved, b"1048576", b"99999999999"),
-    "no array 'noise'": lambda saved: edited(saved, b'"noise"', b'"other"'),
+    "no array 'counted'": lambda saved: edited(saved, b'"counted"', b'"other"'),
+    "limit has the wrong size": lambda saved: with_array(saved, "limit", lambda a: a[:-1]),
+    "limit is out of range": lambda saved: with_array(saved, "limit", lambda a: a * np.nan),
     "table has the wrong size": lambda saved: with_array(saved, "table", lambda a: a[:10]),
     "table is out of range": lambda saved: with_array(saved, "table", lambda a: a * np.nan),
     "counts are negative": lambda saved: with_array(saved, "table", np.negative),

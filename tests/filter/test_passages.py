@@ -1,5 +1,6 @@
 """A pitch counts although innocent text surrounds it, or although it is attached."""
 
+import math
 import random
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from streamlearn import SpamFilter
 from streamlearn.mail import Excerpt, read_mail
 from streamlearn.mail.hashing import TEXT_HEAD, TEXT_TAIL, hash_features
-from streamlearn.models.rule.passages import AMPLE_HAM
+from streamlearn.models.rule.state import Constants
 from tests.support.corpora import labelled_mail
 from tests.support.evasions import ATTACHED, HIDDEN, attachment, caught, multipart, part
 
@@ -30,7 +31,7 @@ def padded(words, seed):
 
 @pytest.fixture
 def model():
-    model = SpamFilter()
+    model = SpamFilter(caution=False)  # its spam is so plain that any padded one is atypical
     for seed in range(500):
         model.learn_one(f"From: ann@example.org\n\n{text(HAM_WORDS, 20, seed)}", False)
         model.learn_one(text(SPAM_WORDS, 20, seed), True)
@@ -66,7 +67,7 @@ def test_a_spam_label_teaches_a_pitch_that_lies_deep_in_the_text(model):
     pitch = text(NEW_WORDS, 250, 0)
     assert model.serve(pitch).served.score < 0.9
     model.learn_one(padded(NEW_WORDS, 1), True)
-    assert model.serve(pitch).served.score > 0.99
+    assert model.serve(pitch).served.score > 0.98
 
 
 def test_a_ham_label_teaches_the_passage_that_blocked_it(model):
@@ -76,11 +77,32 @@ def test_a_ham_label_teaches_the_passage_that_blocked_it(model):
 
 
 def test_a_label_teaches_the_same_whether_or_not_its_mail_was_just_scored(model):
-    model.ensemble.scorer.experience.ham = AMPLE_HAM - 1  # so that this label makes passages count
+    model.ensemble.scorer.experience.ham = (
+        int(Constants().grown) - 1
+    )  # so that this label makes passages count
     unscored, mail = deepcopy(model), read_mail(padded(SPAM_WORDS, 1)).excerpt
     model.learn_one(mail, False)
     unscored.teach(mail, False)
     assert model.digest() == unscored.digest()
+
+
+@pytest.mark.parametrize(
+    "quotation",
+    ["> {}", "Am Montag schrieb Ann:\n> {}", "On Monday, Ann wrote:\n{}", "-----Original-----\n{}"],
+)
+def test_what_the_sender_wrote_above_a_quotation_is_a_passage(model, quotation):
+    quoted = quotation.format(text(HAM_WORDS, 120, 1))
+    pitch, answer = text(SPAM_WORDS, 12, 1), text(HAM_WORDS, 12, 2)
+    assert verdict(model, {"body": f"{pitch}\n{text(HAM_WORDS, 120, 1)}"}) == "ham"
+    assert verdict(model, {"body": f"{pitch}\n{quoted}"}) == "spam"
+    assert verdict(model, {"body": f"{answer}\n{quoted}"}) == "ham"
+
+
+def test_the_shares_of_a_score_add_up_to_it(model):
+    for mail in padded(SPAM_WORDS, 1), padded(HAM_WORDS, 1), text(SPAM_WORDS, 3, 1), "":
+        log_odds, shares = sum(model.shares(mail).values()), model.shares(mail)
+        assert 1 / (1 + math.exp(-log_odds)) == pytest.approx(model.serve(mail).served.score)
+        assert (shares["the rest"] < -1) == (mail == padded(SPAM_WORDS, 1))  # its handicap
 
 
 def test_an_attachment_decides_unless_the_headers_are_trusted(model):

@@ -114,7 +114,7 @@ def test_a_filter_serves_explains_saves_and_clones_with_it(kind, stream, excerpt
         model.save(tmp_path / "model")
     loaded = SpamFilter.load(tmp_path / "model", scorer=kind)
     assert loaded.to_bytes() == model.to_bytes()
-    assert model.clone().digest() == kind().digest() != model.digest()
+    assert model.clone().digest() == SpamFilter(scorer=kind).digest() != model.digest()
 
 
 def test_the_builtin_scorer_refuses_raw_mail_and_learns_nothing():

@@ -32,6 +32,7 @@ class Fixed:
 
 
 def test_the_thresholds_divide_the_verdicts(trained, stream):
+    trained.mutate({"caution": False})
     served = trained.serve_many([mail.excerpt for mail, _ in stream[1000:]])
     assert {one.verdict for one in served} == {"spam", "ham", "unsure"}
     for one in served:

@@ -74,6 +74,11 @@ def _visible(headers, pitch, before, after):
     return as_mail(f"{before}\n{pitch}\n{after}", headers=headers)
 
 
+def _above_a_quotation(headers, pitch, before, _):
+    quoted = "".join(f"> {line}\n" for line in before.splitlines())
+    return as_mail(f"{pitch[:400]}\n\nOn Monday you wrote:\n{quoted}", headers=headers)
+
+
 def _filler_attached(headers, pitch, *fillers):
     before, after = (attachment(text.encode(), "text/plain", "notes.txt") for text in fillers)
     return multipart(headers, [before, part(pitch), after])
@@ -118,6 +123,7 @@ ATTACHED = {
 }
 FORMS = HIDDEN | ATTACHED | {"PDF": _attached(pdf, "application/pdf", "doc.pdf")}
 FORMS["visible filler"] = _visible
+FORMS["its first 400 characters above a quotation"] = _above_a_quotation
 
 
 def unseen(stream, is_spam):

@@ -68,17 +68,17 @@ def play(stream, regime=REAL_FEEDBACK, silence=SILENCE, model=None, is_read=None
             model.learn(earlier, label)
         if queue.silent:
             model.learn_unlabelled(queue.silent)
-    return _run(stream, served)
+    return run_of(stream, served)
 
 
 def frozen_run(taught, unseen):
     model = SpamFilter()
     for mail, is_spam in taught:
         model.teach(mail, is_spam)
-    return _run(unseen, model.serve_many(mail for mail, _ in unseen))
+    return run_of(unseen, model.serve_many(mail for mail, _ in unseen))
 
 
-def _run(stream, served):
+def run_of(stream, served):
     return Run(
         np.array([is_spam for _, is_spam in stream]),
         np.array([one.score for one in served]),

@@ -10,21 +10,15 @@ from streamlearn.models.scorer import require_like
 BUCKETS = 128
 
 
-class Unwary(Experience):
-    """Lets a scorer block mail from its first lessons on, so that short runs have verdicts."""
-
-    def caution(self):
-        return 1
-
-
 class CountingScorer(Scorer):
     """Counts words in ham and in spam. Any change of its lessons or their order shows in `dump`."""
 
     name = "counting"
     voters = ("words", "last-label")
+    cautious = False  # so that short runs have verdicts
 
     def __init__(self):
-        self.experience = Unwary()
+        self.experience = Experience()
         self._counts = np.zeros((2, BUCKETS), np.int64)
         self._history = np.zeros(2, np.int64)  # a running checksum of the lessons; the last label
 
@@ -61,7 +55,7 @@ class CountingScorer(Scorer):
         for name, own in self.dump().items():
             require_like(name, arrays[name], own)
         self._counts, self._history = arrays["counts"].copy(), arrays["history"].copy()
-        self.experience = Unwary(*arrays["experience"].tolist())
+        self.experience = Experience(*arrays["experience"].tolist())
 
 
 def _buckets(excerpt):

@@ -28,11 +28,13 @@ class LabelNote(msgspec.Struct, frozen=True, array_like=True):
     offset: int = 0  # in the journal
     turn: int = 0  # orders all labels
     alias: str | None = None
+    reviewed: bool = False
+    sampled: bool = False
 
     @property
     def vote(self) -> Vote:
         """What it said, and who said it."""
-        return Vote(self.value, self.automatic, self.user, self.alias)
+        return Vote(self.value, self.automatic, self.user, self.alias, self.reviewed, self.sampled)
 
 
 class CurrentLabel(msgspec.Struct, array_like=True, frozen=True):

@@ -17,6 +17,8 @@ class Vote(NamedTuple):
     automatic: bool = False
     user: str | None = None
     alias: str | None = None  # another address at which this user got the mail
+    reviewed: bool = False  # whether its author was asked, and did not report a mistake
+    sampled: bool = False  # whether the mail would have had a label whatever its verdict
 
     @property
     def voter(self) -> int | None:

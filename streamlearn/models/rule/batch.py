@@ -6,21 +6,17 @@ from streamlearn.jit import kernel, stage, step
 from streamlearn.linear.kernels import sigmoid
 from streamlearn.mail.scanning import Bytes, copy
 from streamlearn.models.rule.labels import correct, learn_first_label, retract
-from streamlearn.models.rule.mix import mix_handicap
 from streamlearn.models.rule.passages import judge
 from streamlearn.models.rule.silence import learn_from_silence
 from streamlearn.models.rule.state import HAM, SCRATCH, SPAM, STATE, Floats, State, Weighed
 from streamlearn.models.rule.weighing import weigh, weigh_again
 
-SHARPNESS = 1.5  # the log odds of spam for each unit of margin
-
 # What a step does, and its result.
 SCORE = 0  # the chance of spam, and its vote; then it learns any label
-LOG_ODDS = 1  # the log odds of spam
+LOG_ODDS = 1  # the log odds of spam. The views of what decides it are left in `state.views`
 FOCUS = 2  # the length of the excerpt that decides the score, which is left in `state.focus`
-LABEL = 3  # nothing
-SILENCE = 4  # 1 if the mail taught
-COMPARE = 5  # as SCORE, and it gives a frozen model's chance too
+SILENCE = 3  # the chance of spam, and in place of the vote whether the mail then taught
+COMPARE = 4  # as SCORE, and it gives a frozen model's chance too
 NO_LABEL = -1
 
 # `again` says that the step before had the same mail. `ham` and `spam` count the labels so far,
@@ -48,36 +44,41 @@ def run(
     for one in np.frombuffer(steps, STEP):
         excerpt, end = data[end : end + one.length], end + one.length
         state.labels[HAM], state.labels[SPAM] = one.ham, one.spam
-        if one.again and one.action == LABEL and state.last_views:
+        if one.again and one.action == SCORE and state.last_views:
             margin, mail = _recall(state, excerpt)
         else:
             mail = deciding = weigh(table, state, excerpt)
-            margin = mail.combined
+            margin = mail.margin
             if one.action != SILENCE:
                 margin, deciding = judge(table, state, mail)
             if one.action == FOCUS:
                 one.result = _keep_focus(state, deciding.excerpt)
+            elif one.action == LOG_ODDS:
+                weigh_again(table, state, deciding)
+                one.result = _log_odds(state, margin)
         state.last_views = 0
-        if one.action in (SCORE, COMPARE):
+        if one.action not in (FOCUS, LOG_ODDS):
             one.result = sigmoid(_log_odds(state, margin))
             one.votes = one.result > 0.5
-            if one.action == COMPARE:
-                one.frozen = _chance(frozen_table, frozen_state, mail)
+        if one.action == COMPARE:
+            one.frozen = _chance(frozen_table, frozen_state, mail)
+        if one.action == SILENCE:
+            one.votes = learn_from_silence(table, state, mail, one.sender)
+        elif one.label != one.previous:
             if one.label != NO_LABEL:
                 state.labels[one.label] += 1
-            elif len(steps) == STEP_BYTES:
-                _remember(state, margin, mail)
-        elif one.action == LOG_ODDS:
-            one.result = _log_odds(state, margin)
-        elif one.action == SILENCE:
-            one.result = learn_from_silence(table, state, mail, one.sender)
-        if one.label != one.previous:
             _learn(table, state, mail, margin, one.label, one.previous)
+        elif one.action == SCORE and len(steps) == STEP_BYTES:
+            _remember(state, margin, mail)
 
 
 @step
 def _log_odds(state: State, margin: float) -> float:
-    return SHARPNESS * (margin - mix_handicap(state))
+    """A rule that was taught little spam, as from a purged Junk folder, expects too little."""
+    ham, spam = state.labels[HAM], state.labels[SPAM]
+    if ham >= state.grown:
+        margin += state.rare_bonus * max(0.0, 1 - state.rare_spam * spam / ham)
+    return float(state.sharpness * margin)
 
 
 @stage
@@ -90,14 +91,12 @@ def _chance(table: Floats, state: State, mail: Weighed) -> float:
 def _learn(
     table: Floats, state: State, mail: Weighed, margin: float, y: int, previous: int
 ) -> None:
-    if previous != NO_LABEL:
-        retract(table, state, mail, previous)
-        mail = weigh_again(table, state, mail)
+    if previous == NO_LABEL:
+        learn_first_label(table, state, mail, margin, y)
+        return
+    retract(table, state, mail, previous)
     if y != NO_LABEL:
-        if previous == NO_LABEL:
-            learn_first_label(table, state, mail, margin, y)
-        else:
-            correct(table, state, mail, y)
+        correct(table, state, mail, y)
 
 
 @step
@@ -106,8 +105,7 @@ def _remember(state: State, margin: float, mail: Weighed) -> None:
         rows, values = state.last_rows, state.last_values
         for i in range(len(mail.rows)):
             rows[i], values[i] = mail.rows[i], mail.values[i]
-        margins = margin, mail.combined, mail.novelty
-        for i, value in enumerate(margins):
+        for i, value in enumerate((margin, mail.margin, mail.conflict)):
             state.last_margins[i] = value
         for i, end in enumerate(mail.ends):
             state.last_ends[i] = end
@@ -118,8 +116,8 @@ def _remember(state: State, margin: float, mail: Weighed) -> None:
 def _recall(state: State, excerpt: Bytes) -> tuple[float, Weighed]:
     ends = state.last_ends[: state.last_views]
     rows, values = state.last_rows[: ends[-1]], state.last_values[: ends[-1]]
-    margin, combined, novelty = state.last_margins
-    return margin, Weighed(excerpt, rows, ends, values, combined, novelty)
+    margin, own, conflict = state.last_margins
+    return margin, Weighed(excerpt, rows, ends, values, own, conflict)
 
 
 @step

@@ -1,41 +1,40 @@
-"""Score a passage of a mail's text apart from the rest.
+"""Score a part of a mail's text apart from the rest.
 
-Innocent text around a short pitch outweighs it when the mail is scored as a whole. So the passage
-that leans most toward spam is scored too, as if it were all the text. Honest mail has such passages
-as well, in its footers and advertisements, so one decides only if it is spam by a wide margin.
+Innocent text around a short pitch outweighs it when the mail is scored as a whole. So the parts
+that a pitch may be are scored too, as if each were all the text: the body, the attachments, what
+the sender wrote above a quotation, and the passage that leans most toward spam. Honest mail has
+such passages as well, in its footers and advertisements, so they have a handicap.
 """
 
 import math
 
+import numpy as np
+
 from streamlearn.jit import stage, step
 from streamlearn.mail.excerpt import ATTACHED
-from streamlearn.mail.hashing import TEXT_HEAD, TEXT_TAIL, text_span
+from streamlearn.mail.hashing import TEXT_HEAD, TEXT_TAIL, hash_chunks, text_span
 from streamlearn.mail.scanning import Bytes, find
 from streamlearn.mail.text.shortening import ENDS
-from streamlearn.models.rule.mix import mix_handicap
-from streamlearn.models.rule.passage_scan import find_passage
 from streamlearn.models.rule.rewriting import (
     as_plain,
     is_disguised,
+    own_words,
     with_passage,
+    with_text,
     without_disguises,
 )
-from streamlearn.models.rule.state import HAM, Floats, State, Weighed
-from streamlearn.models.rule.weighing import weigh
+from streamlearn.models.rule.state import HAM, LOGISTIC, Floats, State, Weighed, lessons
+from streamlearn.models.rule.weighing import scales_of, value_and_lean, weigh
 
-AMPLE_HAM = 500  # labels, with fewer of which much of any text would still look like spam
-DECISIVE = 1.75  # the margin from which a passage decides; it gives a score of 0.932
-LEAST_TEXT = 900  # bytes of a text that is searched; in less, a pitch shows in the whole
-LEAST_REST = 300  # bytes of other text, with less of which the whole mail says as much
-LEAST_EVIDENCE = 1.0  # below this, a passage is not worth weighing
-# These come off a passage's margin. They were fitted on the corpora of benchmarks/evasions.py.
-SHORT_HANDICAP = 58.0  # over the root of its length: a short passage is often spam-like by chance
-EDGE_HANDICAP = 7.0  # at the start or end of a short text, where honest footers stand
-BURIED_DEPTH, BURIED_REST = 500, 3000  # bytes on each side, or in all, that lift the second
-HEADERS_SHARE = 0.5  # of the margin of the mail without any text, which offsets the handicaps
-MOST_SUPPORT = 2.5  # that the headers can give in this way
-DAMPING = 0.1  # of the margin above DECISIVE, since a passage is never as sure as a whole mail
-TRUSTED_HEADERS = -3.0  # headers with a lower margin speak for a mail against its attachments
+# The shape of a passage, in bytes.
+LEAST_PASSAGE = 200
+LEAST_TEXT = 900  # in less, a pitch shows in the whole
+BURIED_DEPTH, BURIED_REST = 500, 3000  # on each side, or in all, with which it is no footer
+DAMPING = 0.1  # of a passage's margin beyond the decisive one: it is never as sure as a whole mail
+# The search for it.
+LOGISTIC_SHARE = np.float32(2)  # of a feature's logistic weight, beside its lean
+TOLL = np.float32(0.025)  # for each feature, so that a passage stops where neutral text starts
+RECENT, SLOTS, ROW_BITS = 100, 512, 32  # a feature counts once within so many words
 
 _ATTACHED = ord(ATTACHED)
 
@@ -43,85 +42,117 @@ _ATTACHED = ord(ATTACHED)
 Judged = tuple[float, Weighed]
 
 
-@step
-def decisive_margin(state: State) -> float:
-    """The margin that gets a mail blocked at the default threshold."""
-    return DECISIVE + mix_handicap(state)
-
-
 @stage
 def judge(table: Floats, state: State, mail: Weighed) -> Judged:
-    """A mail's margin: its own, unless a part of it makes spam of it and the whole does not."""
-    decisive = decisive_margin(state)
-    if mail.combined >= decisive:
-        return mail.combined, mail
+    """A mail's margin: its own, unless a part of it is decisively spam and more so."""
+    if mail.margin >= state.silent_enough:
+        return mail.margin, mail
     if is_disguised(mail.excerpt):  # ham has some disguises too, but none may speak for a mail
         plain = weigh(table, state, without_disguises(mail.excerpt))
-        mail = plain if plain.combined > mail.combined else mail
-    if state.labels[HAM] >= AMPLE_HAM and mail.combined < decisive:
-        margin, part = _judge_parts(table, state, mail, decisive)
-        if margin < decisive:
-            margin, part = _judge_passage(table, state, mail, decisive)
-        if margin >= decisive:
-            return margin, part
-    return mail.combined, mail
+        mail = plain if plain.margin > mail.margin else mail
+    best = mail.margin, mail
+    if lessons(state, HAM) < state.grown:  # much of any text would still look like spam
+        return best
+    start, end = text_span(mail.excerpt)
+    divide = find(mail.excerpt, start, end, _ATTACHED)
+    if divide < end:
+        body = weigh(table, state, as_plain(mail.excerpt, 0, divide - start))
+        best = _higher(state, best, (body.margin, body))
+        best = _higher(state, best, _judge_attached(table, state, mail, divide + 1 - start))
+    best = _higher(state, best, _judge_own_words(table, state, mail, divide))
+    if end - start >= LEAST_TEXT:
+        best = _higher(state, best, _judge_passage(table, state, mail))
+    return best
 
 
 @stage
 def likely_pitch(table: Floats, state: State, mail: Weighed) -> tuple[bool, Weighed]:
     """Whether a spam's features leave out its least innocent passage, and the spam with only it."""
-    length = text_length(mail.excerpt)
+    length = _text_length(mail.excerpt)
     if length > ENDS:
-        start, end, _ = find_passage(table, state, mail.excerpt)
+        start, end, _ = _find_passage(table, state, mail.excerpt)
         if TEXT_HEAD < (start + end) // 2 < length - TEXT_TAIL:
             return True, weigh(table, state, with_passage(mail.excerpt, start, end))
     return False, mail
 
 
+@stage
+def _higher(state: State, best: Judged, other: Judged) -> Judged:
+    return other if other[0] > max(best[0], state.decisive) else best
+
+
 @step
-def text_length(excerpt: Bytes) -> int:
-    """The bytes in an excerpt's text."""
+def _text_length(excerpt: Bytes) -> int:
     start, end = text_span(excerpt)
     return end - start
 
 
 @stage
-def _judge_passage(table: Floats, state: State, mail: Weighed, decisive: float) -> Judged:
-    length = text_length(mail.excerpt)
-    if length < LEAST_TEXT:
-        return mail.combined, mail
-    start, end, evidence = find_passage(table, state, mail.excerpt)
+def _judge_attached(table: Floats, state: State, mail: Weighed, start: int) -> Judged:
+    """The attachments' text. A colleague may forward a spam, so trusted headers offset it."""
+    attached = weigh(table, state, as_plain(mail.excerpt, start, _text_length(mail.excerpt)))
+    if attached.margin <= state.decisive:
+        return attached.margin, attached
+    headers = weigh(table, state, with_passage(mail.excerpt, 0, 0))
+    return attached.margin + min(headers.margin + state.sure, 0.0), attached
+
+
+@stage
+def _judge_own_words(table: Floats, state: State, mail: Weighed, end: int) -> Judged:
+    """What the sender wrote, if most of the body is quoted and those words alone lean to spam."""
+    alone = own_words(mail.excerpt, end)
+    is_reply = 2 * len(alone) < end - text_span(mail.excerpt)[0]
+    if not is_reply or weigh(table, state, alone).margin <= 0:
+        return mail.margin, mail
+    own = weigh(table, state, with_text(mail.excerpt, alone))
+    return own.margin, own
+
+
+@stage
+def _judge_passage(table: Floats, state: State, mail: Weighed) -> Judged:
+    """The most spam-like passage, which may be so by chance."""
+    length = _text_length(mail.excerpt)
+    start, end, evidence = _find_passage(table, state, mail.excerpt)
     rest = length - (end - start)
-    if evidence < LEAST_EVIDENCE or rest < LEAST_REST:
-        return mail.combined, mail
+    if evidence < 1 or rest < LEAST_PASSAGE:
+        return mail.margin, mail
     buried = min(1.0, max(min(start, length - end) / BURIED_DEPTH, rest / BURIED_REST))
-    handicap = SHORT_HANDICAP / math.sqrt(min(end - start, ENDS)) + EDGE_HANDICAP * (1 - buried)
+    handicap = state.short_passage / math.sqrt(min(end - start, ENDS)) + state.footer * (1 - buried)
+    handicap -= state.context * min(mail.margin, 0.0)
     passage = weigh(table, state, with_passage(mail.excerpt, start, end))
-    if passage.combined - max(handicap - MOST_SUPPORT, 0.0) < decisive:
-        return mail.combined, mail
-    support = min(HEADERS_SHARE * _headers_margin(table, state, mail), MOST_SUPPORT)
-    excess = passage.combined - max(handicap - support, 0.0) - decisive
-    return decisive + DAMPING * excess, passage
+    return state.decisive + DAMPING * (passage.margin - handicap - state.decisive), passage
 
 
 @stage
-def _judge_parts(table: Floats, state: State, mail: Weighed, decisive: float) -> Judged:
-    """The body or the attachments. Neither was picked from many, so neither has a handicap."""
-    start, end = text_span(mail.excerpt)
-    divide = find(mail.excerpt, start, end, _ATTACHED)
-    if divide == end:
-        return mail.combined, mail
-    body = weigh(table, state, as_plain(mail.excerpt, 0, divide - start))
-    if body.combined >= decisive:
-        return body.combined, body
-    attached = weigh(table, state, as_plain(mail.excerpt, divide - start + 1, end - start))
-    if attached.combined < decisive:
-        return mail.combined, mail
-    # A colleague may forward a spam.
-    trust = min(_headers_margin(table, state, mail) - TRUSTED_HEADERS, 0.0)
-    return attached.combined + trust, attached
+def _find_passage(table: Floats, state: State, excerpt: Bytes) -> tuple[int, int, float]:
+    """The start and end in the excerpt's text of the run of chunks with the most evidence of spam.
 
+    Last comes that evidence: the sum of its words' and pairs' leans and weights, less their tolls.
+    """
+    rows, edges = hash_chunks(excerpt)
+    words, scales = len(rows) // 2, scales_of(state)
+    evidence = np.empty(len(rows), np.float32)
+    for i in range(len(rows)):  # in a loop of its own, many rows are fetched at once
+        value, lean = value_and_lean(table, rows[i], scales)
+        evidence[i] = value * (lean + LOGISTIC_SHARE * table[rows[i], LOGISTIC]) - TOLL
 
-@stage
-def _headers_margin(table: Floats, state: State, mail: Weighed) -> float:
-    return weigh(table, state, with_passage(mail.excerpt, 0, 0)).combined
+    seen = np.zeros(SLOTS, np.int64)  # a row, and above it the word from which it counts again
+    sums = np.zeros(len(edges))  # of the evidence before each edge
+    total, best = 0.0, -np.inf
+    start = end = lowest = passed = 0
+    for edge in range(1, len(edges)):
+        for word in range(edges[edge - 1, 1], edges[edge, 1]):
+            for i in (word, word + words):
+                row = np.int64(rows[np.uint64(i)])
+                slot = np.uint64(row & SLOTS - 1)
+                last = seen[slot]
+                is_new = (last & (1 << ROW_BITS) - 1 != row) | (last >> ROW_BITS <= word)
+                total += evidence[np.uint64(i)] * is_new
+                seen[slot] = (word + RECENT) << ROW_BITS | row if is_new else last
+        sums[edge] = total
+        while edges[edge, 0] - edges[passed, 0] >= LEAST_PASSAGE:
+            lowest = passed if sums[passed] < sums[lowest] else lowest
+            passed += 1
+        if passed and total - sums[lowest] > best:
+            start, end, best = edges[lowest, 0], edges[edge, 0], total - sums[lowest]
+    return start, end, best

@@ -7,23 +7,18 @@ from streamlearn.mail.hashing import text_span
 from streamlearn.mail.scanning import Bytes, copy, find
 
 _NEWLINE, _SPACE = b"\n "
-_CONTENT_TYPE, _LINK, _DISGUISE = (
-    np.frombuffer(start, np.uint8) for start in (b"content-type: ", b"link:", b"disguise:")
+_QUOTE, _COLON = b">:"
+_CONTENT_TYPE, _LINK, _DISGUISE, _DASHES, _RULE, _FROM, _WROTE = (
+    np.frombuffer(start, np.uint8)
+    for start in (b"content-type: ", b"link:", b"disguise:", b"---", b"___", b"From:", b"wrote:")
 )
 
 
 @stage
 def with_passage(excerpt: Bytes, start: int, end: int) -> Bytes:
-    """The mail with only this part of its text, less the white space around it."""
-    text, text_end = text_span(excerpt)
-    start, end = text + start, text + end
-    while start < end and excerpt[start] <= _SPACE:
-        start += 1
-    while start < end and excerpt[end - 1] <= _SPACE:
-        end -= 1
-    out = np.empty(len(excerpt), np.uint8)
-    n = copy(excerpt, start, end, out, copy(excerpt, 0, text, out, 0))
-    return out[: copy(excerpt, text_end, len(excerpt), out, n)]
+    """The mail with only this part of its text."""
+    text, _ = text_span(excerpt)
+    return with_text(excerpt, excerpt[text + start : text + end])
 
 
 @stage
@@ -36,6 +31,41 @@ def as_plain(excerpt: Bytes, start: int, end: int) -> Bytes:
     n = copy(excerpt, text + start, text + end, out, n) + 2
     n = _copy_items(excerpt[:facts_end], facts, _SPACE, _LINK, True, out, n)
     return out[: copy(excerpt, facts_end, len(excerpt), out, n)]
+
+
+@stage
+def own_words(excerpt: Bytes, end: int) -> Bytes:
+    """What the sender wrote in the text up to `end`, between the NULs of an excerpt.
+
+    It leaves out quoted lines, the line that announces them, and all from a line that starts an
+    earlier mail.
+    """
+    at, out, n = text_span(excerpt)[0], np.zeros(end + 3, np.uint8), 1
+    while at < end:
+        stop = min(find(excerpt, at, end, _NEWLINE) + 1, end)
+        is_announced = stop - at > 2 and stop < end and excerpt[stop - 2] == _COLON
+        if excerpt[at] != _QUOTE and not (is_announced and excerpt[stop] == _QUOTE):
+            if is_announced and _starts_with(excerpt, max(at, stop - 1 - len(_WROTE)), _WROTE):
+                break
+            if _starts_earlier_mail(excerpt, at):
+                break
+            n = copy(excerpt, at, stop, out, n)
+        at = stop
+    return out[: n + 2]
+
+
+@stage
+def with_text(excerpt: Bytes, text: Bytes) -> Bytes:
+    """The mail with another text, less the white space around it."""
+    start, end = text_span(excerpt)
+    first, last = 0, len(text)
+    while first < last and text[first] <= _SPACE:
+        first += 1
+    while first < last and text[last - 1] <= _SPACE:
+        last -= 1
+    out = np.empty(len(excerpt) + len(text), np.uint8)
+    n = copy(text, first, last, out, copy(excerpt, 0, start, out, 0))
+    return out[: copy(excerpt, end, len(excerpt), out, n)]
 
 
 @step
@@ -52,6 +82,12 @@ def without_disguises(excerpt: Bytes) -> Bytes:
     n = copy(excerpt, 0, facts, out, 0)
     n = _copy_items(excerpt[:facts_end], facts, _SPACE, _DISGUISE, False, out, n)
     return out[: copy(excerpt, facts_end, len(excerpt), out, n)]
+
+
+@step
+def _starts_earlier_mail(data: Bytes, at: int) -> bool:
+    is_line = _starts_with(data, at, _DASHES) or _starts_with(data, at, _RULE)
+    return is_line or _starts_with(data, at, _FROM)
 
 
 @step

@@ -1,57 +1,44 @@
-"""One pass over a mail's rows that gives its margin."""
+"""A mail's margin toward spam, and the one step by which a lesson changes the table."""
 
 import numpy as np
 
 from streamlearn.jit import stage, step
+from streamlearn.linear.kernels import adapt
 from streamlearn.mail.hashing import Rows, hash_rows
 from streamlearn.mail.scanning import Bytes
 from streamlearn.mail.vectors import prefetch
-from streamlearn.models.rule.state import HAM, LOGISTIC, SPAM, Floats, State, Weighed
+from streamlearn.models.rule.state import HAM, LOGISTIC, SPAM, SQUARES, Floats, State, Weighed
 
-PRIOR = np.float32(1.96)  # imaginary sightings that hold a rare feature's value down
-PRIOR_EMPHASIS = np.float32(0.9)  # over PRIOR, about the value of a feature never seen
-LEAN_PRIOR = np.float32(1.28)  # and those that hold its lean near zero
-HAM_EMPHASIS = np.float32(0.03)  # leans toward ham grow by this share, and those toward spam shrink
-CONTRAST, MIDDLE = np.float32(0.7), np.float32(0.7)  # values are spread away from the middle
-SHORT_VIEW = 6.8  # added to a view's squared length, so that a few words cannot make it sure
-BAYES_SCALE = 4.0
-USUAL_NOVELTY, NOVELTY_SCALE = 0.2, 0.5  # of the share of a view's features that were never seen
-WEIGHT, SQUARES = range(2)  # in `state.novelty`
-AHEAD = 64  # rows
+AHEAD = 64  # rows that are fetched early. The table outgrows the caches, so this triples the speed
+WORDS = 1  # the view
+EPSILON = np.float32(0.0025)  # AdaGrad's. Single precision halves a step's time
+
+# What turns a feature's two counts into its value and lean: see `scales_of`.
+Scales = tuple[np.float32, np.float32, np.float32]
 
 
 @step
-def _fetch_row(table: Floats, row: np.uint32) -> None:
-    """Prefetch a row. The table outgrows the caches, so this makes `weigh` three times as fast."""
-    width = table.shape[1]
-    prefetch(table, row * width)
-    prefetch(table, row * width + LOGISTIC)  # a row may straddle two cache lines
+def scales_of(state: State) -> Scales:
+    """The factors for counts in ham and in spam that make both equally common, and the prior."""
+    spam = np.float32(np.sqrt((state.counted[HAM] + 0.5) / (state.counted[SPAM] + 0.5)))
+    return np.float32(1) / spam, spam, np.float32(state.prior)
 
 
 @step
-def balance(state: State) -> tuple[np.float32, np.float32]:
-    """The factors for counts in spam and in ham that make both classes equally common."""
-    spam_scale = np.float32(np.sqrt((state.counted[HAM] + 0.5) / (state.counted[SPAM] + 0.5)))
-    return spam_scale, np.float32(1) / spam_scale
+def value_and_lean(table: Floats, row: np.uint32, scales: Scales) -> tuple[np.float32, np.float32]:
+    """A feature's value, from 0 to 1, and its lean toward spam, from -1 to 1.
 
-
-@step
-def lean_of(spam: np.float32, ham: np.float32) -> np.float32:
-    """A feature's lean, from about -1 to 1, given its balanced counts in the two classes."""
-    return (spam - ham - HAM_EMPHASIS * abs(spam - ham)) / (spam + ham + LEAN_PRIOR)
-
-
-@step
-def value_and_lean(spam: np.float32, ham: np.float32) -> tuple[np.float32, np.float32]:
-    """A feature's value, and that times its lean, from its balanced counts in the two classes."""
-    value = (abs(spam - ham) + PRIOR_EMPHASIS) / (spam + ham + PRIOR)
-    value *= np.float32(1) + CONTRAST * (value - MIDDLE)
-    return value, value * lean_of(spam, ham)
+    The value grows with the size of the lean. A feature that was never seen has 1/4.
+    """
+    ham, spam, prior = table[row, HAM] * scales[0], table[row, SPAM] * scales[1], scales[2]
+    share = np.float32(1) / (spam + ham + prior)
+    root = (abs(spam - ham) + prior * np.float32(0.5)) * share
+    return root * root, (spam - ham) * share
 
 
 @stage
 def weigh(table: Floats, state: State, excerpt: Bytes) -> Weighed:
-    """Hash a mail's features, and compute their values and margins under the present weights."""
+    """Hash a mail's features, and compute their values and its margin."""
     rows, ends = hash_rows(excerpt, state.seen[:])
     return _weighed(table, state, excerpt, rows, ends)
 
@@ -65,46 +52,56 @@ def weigh_again(table: Floats, state: State, mail: Weighed) -> Weighed:
 @stage
 def _weighed(table: Floats, state: State, excerpt: Bytes, rows: Rows, ends: Rows) -> Weighed:
     values = np.empty(len(rows), np.float32)
-    logistic, bayes, novelty = _margins(table, state, rows, ends, values)
-    combined = logistic + novelty * state.novelty[WEIGHT] + bayes
-    return Weighed(excerpt, rows, ends, values, combined, novelty)
+    margin, conflict = _margin(table, state, rows, ends, values)
+    return Weighed(excerpt, rows, ends, values, margin, conflict)
 
 
 @step
-def _margins(
+def _margin(
     table: Floats, state: State, rows: Rows, ends: Rows, values: Floats
-) -> tuple[float, float, float]:
-    """The logistic and Bayes margins, and the novelty. It fills in `values`.
+) -> tuple[float, float]:
+    """A mail's margin and conflict. It fills in `values`, and each view's margin in `state.views`.
 
-    A feature's lean, from -1 to 1, compares its counts in spam and in ham as if both classes were
-    equally common. Its value grows with the size of that lean, and each view is scaled to about
-    unit length. The Bayes margin adds up each view's mean lean.
+    Each view's values are scaled to about unit length. Its margin is the logistic regression's,
+    plus the mean lean of its features, which is naive Bayes.
     """
-    spam_scale, ham_scale = balance(state)
-    logistic = bayes = novelty = 0.0
+    scales, width, last = scales_of(state), table.shape[1], len(rows) - 1
+    margin = conflict = 0.0
     start = 0
-    last = len(rows) - 1
     for row in rows[:AHEAD]:
-        _fetch_row(table, row)
-    for end in ends:
-        view, view_values = rows[start:end], values[start:end]
-        squares = leans = by_logistic = np.float32(0)
-        unseen = 0
-        for i in range(len(view)):
-            row = view[i]
-            _fetch_row(table, rows[np.uint64(min(start + i + AHEAD, last))])
-            spam, ham = table[row, SPAM] * spam_scale, table[row, HAM] * ham_scale
-            value, lean = value_and_lean(spam, ham)
-            unseen += spam + ham == 0
-            view_values[i] = value
+        prefetch(table, row * width)
+    for view, end in enumerate(ends):
+        own, own_values = rows[start:end], values[start:end]
+        squares = leans = sizes = logistic = np.float32(0)
+        for i in range(len(own)):
+            prefetch(table, rows[np.uint64(min(start + i + AHEAD, last))] * width)
+            value, lean = value_and_lean(table, own[i], scales)
+            own_values[i] = value
             squares += value * value
-            leans += lean
-            by_logistic += value * table[row, LOGISTIC]
-        scale = 1 / np.sqrt(squares + SHORT_VIEW)
-        for i in range(len(view)):
-            view_values[i] *= np.float32(scale)
-        logistic += by_logistic * scale
-        bayes += leans * scale * scale * BAYES_SCALE
-        novelty += unseen / (len(view) + 10) - USUAL_NOVELTY
+            leans += value * lean
+            sizes += value * abs(lean)
+            logistic += value * table[own[i], LOGISTIC]
+        scale = 1 / np.sqrt(squares + state.short_view)
+        for i in range(len(own)):
+            own_values[i] *= np.float32(scale)
+        state.views[view] = (logistic + state.bayes * leans * scale) * scale
+        margin += state.views[view]
+        if view == WORDS:
+            conflict = (sizes - abs(leans)) / 2 * scale * scale
         start = end
-    return logistic, bayes, NOVELTY_SCALE * novelty
+    return margin, conflict
+
+
+@step
+def count(table: Floats, state: State, rows: Rows, y: int, amount: float) -> None:
+    """Add `amount` to the count in class `y` of each of these features."""
+    for row in rows:
+        table[row, y] += amount
+    state.counted[y] += amount
+
+
+@step
+def descend(table: Floats, state: State, rows: Rows, values: Floats, error: float) -> None:
+    """Take one AdaGrad step on the logistic weights. A positive error moves toward spam."""
+    weights, squares, rate = table[:, LOGISTIC], table[:, SQUARES], np.float32(state.rate)
+    adapt(weights, squares, rows, values, np.float32(error), rate, EPSILON)
