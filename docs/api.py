@@ -20,6 +20,7 @@ MODULES = {
     "learner": ["Learner"],
     "delayed": ["Delayed", "Ticket"],
     "metrics": ["Regret"],
+    "quantile": ["QuantileTracker"],
     "hypotheses": None,
     "realizable": None,
     "agnostic": None,

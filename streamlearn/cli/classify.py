@@ -61,8 +61,6 @@ def classify(
     spam_filter.ignore(ignored_headers, ignored_texts)
     if spam_filter.untrained:
         click.echo(f"Every verdict is unsure: {spam_filter.untrained}.", err=True)
-    elif needed := spam_filter.probation:
-        click.echo(f"It blocks nothing yet: teach it {needed} more mails, with ham.", err=True)
     show = _as_json if as_json else _as_text
     verdicts: set[str] = set()
     for batch in _scored(spam_filter, _examples(paths or ("-",)), attached):

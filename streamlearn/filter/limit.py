@@ -22,6 +22,7 @@ HAM_LOSS = "score between the threshold and the ham-loss limit"
 VOUCHERS = 80  # labels that end it: reviews, labels of ham, and labels of spam among those
 SPAM_PER_HAM = 7  # that count after each label of ham. Reports of spam alone vouch for nothing
 MOST_WRONG = 0.05  # the share of those that may be ham which scored as spam, each counting up to 1
+LEAST_SPAM = 20  # before which any new filter takes its first ham for spam, and is forgiven
 LEAST_HAM = 10  # labels, with which a model from before probation was blocking mail
 # Caution
 GROWN_HAM = 450  # labelled or silent
@@ -121,7 +122,9 @@ class Limit:
 
     def _least_typical(self) -> float:
         """Ham of a kind that was never labelled scores high, but seldom as high as real spam."""
-        young = self._median.level - YOUNG_GAP * (1 + self.age / DOUBLING)
+        # Each ham that lengthened probation hints at wrong labels, and takes a doubling back.
+        doublings = self.age / DOUBLING - max(self.wrong - VOUCHERS * MOST_WRONG, 0)
+        young = self._median.level - YOUNG_GAP * (1 + max(doublings, 0))
         return max(young, min(self._atypical.level, self._rescued.level))
 
     def learn(self, chance: float, y: bool, reviewed: bool = False) -> None:
@@ -131,7 +134,8 @@ class Limit:
         if self.on_probation and (reviewed or not y or self.allowed):
             self.allowed = max(self.allowed - 1, 0) if y else SPAM_PER_HAM
             self.vouched += 1
-            self.wrong += 0 if y else max(0, 2 * chance - 1)
+            if not y and self.spam >= LEAST_SPAM:
+                self.wrong += max(0, 2 * chance - 1)
             self.on_probation = float(self.vouched < self._vouchers_needed)
 
     def withdraw(self, y: bool) -> None:

@@ -59,10 +59,14 @@ def test_each_comparator_is_a_switch_that_saves_its_regret(index, parameters, op
 
 def test_what_caution_holds_back_is_charged_and_named(index):
     cautious, plain = figures(index), figures(index, "--caution", "off")
-    held = cautious["held_back"]["too little ham learned yet"]
-    assert held["spam"] == cautious["mistakes"]["spam_missed"] - plain["mistakes"]["spam_missed"]
+    by_limit = [
+        kinds for why, kinds in cautious["held_back"].items() if why not in plain["held_back"]
+    ]
+    missed = cautious["mistakes"]["spam_missed"] - plain["mistakes"]["spam_missed"]
+    assert sum(kinds["spam"] for kinds in by_limit) == missed
+    held = cautious["held_back"]["probation not over yet"]
     assert cautious["regret"] >= cautious["cost"] - plain["cost"] > 100
-    assert "too little ham learned yet" not in plain["held_back"]
+    assert "probation not over yet" not in plain["held_back"]
     text = CliRunner().invoke(evaluate, [str(index), "--delay", "20"]).stdout
-    assert f"{held['spam']} spam and {held['ham']} ham with too little ham learned yet" in text
+    assert f"{held['spam']} spam and {held['ham']} ham with probation not over yet" in text
     assert "--caution off" in text

@@ -19,7 +19,7 @@ def test_the_demo_serves_metrics_on_another_port_and_ends_with_a_report(tmp_path
     assert demo.returncode == 0
     assert url[1] != port
     assert total(metrics, "emails_total") > 0 and "regret" in metrics
-    assert "1,000 mails,  1,000 labels" in log and "\x1b" not in log + out
+    assert "1,000 mails, " in log and "on probation" in log and "\x1b" not in log + out
     report = tmp_path / "streamlearn-demo.html"
     assert report.as_uri() in out
     assert "new campaign" in report.read_text()

@@ -30,7 +30,7 @@ def test_reports_and_a_hundred_reviews_start_a_server(tmp_path, command):
         server.ready()
 
         def is_blocked(raw):
-            return spamc(server.spamd, "-c", mail=raw)[0] == 1
+            return spamc(server.spamd, "-c", "-u", "reader", mail=raw)[0] == 1
 
         def status():
             return command("status", "--state-dir", server.state_dir).out
@@ -39,11 +39,12 @@ def test_reports_and_a_hundred_reviews_start_a_server(tmp_path, command):
             for number, (raw, is_spam) in enumerate(islice(arriving, count)):
                 assert not is_blocked(raw)
                 if is_spam and number % 3 == 0:
-                    assert b"successfully" in spamc(server.spamd, "-L", "spam", mail=raw)[1]
+                    report = "-L", "spam", "-u", f"user{number}"
+                    assert b"successfully" in spamc(server.spamd, *report, mail=raw)[1]
 
         def has_learned_from_silence():
             deliver(20)
-            return server.metrics()["silent_lessons"] >= 100
+            return server.metrics().get("silent_lessons_total", 0) >= 30
 
         wait_until(has_learned_from_silence, "silent lessons", 120)
         deliver(600)

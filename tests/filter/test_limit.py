@@ -49,7 +49,7 @@ def test_the_reviews_that_it_asks_for_end_probation_for_good(lessons):
 
 def test_ham_that_scores_as_spam_lengthens_probation():
     reviews = [(0.999, number % 10 != 0, True) for number in range(100)]
-    assert taught(reviews).reviews_needed == 100
+    assert taught([(0.999, True)] * 20 + reviews).reviews_needed == 100
 
 
 def test_training_ends_probation_even_if_it_is_mostly_spam():
