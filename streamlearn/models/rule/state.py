@@ -49,8 +49,8 @@ class Constants(NamedTuple):
     atypical: float = 0.35  # and the least typical share of its spam teaches nothing
     halving: float = 200  # labels of ham that halve that share
     cut_step: float = 0.3  # of the two quantiles
-    conflict: float = 0.2  # mail whose words lean this far to both sides may be padded spam
-    flood: float = 0.2  # the share of such mail at which silence pauses
+    conflict: float = 0.18  # mail whose words lean this far to both sides may be padded spam
+    flood: float = 0.12  # the share of such mail at which silence pauses
     alike: float = 12  # of a sketch's 64 numbers are equal in like mail, and about 3 in unlike
     ration: float = 20  # silent lessons of one sender, who earns one for as many mails of others
 
