@@ -31,6 +31,7 @@ SPAM_LIKE = 1.5  # above this, a lesson counts as spam that the filter has met
 ATYPICAL_SHARE = 0.04  # of spam, which is held back while ham scores as high
 RESCUED_SHARE = 0.0005  # of ham, which may score higher than what is held back
 YOUNG_GAP, DOUBLING = 4.5, 200  # below the median of spam; the labels of ham that double the gap
+NARROWEST = 0.75  # of that gap
 HAM_STEP, SPAM_STEP, HAM_START = 1.5, 0.3, 9.0
 
 _COUNTS = ("ham", "spam", "age", "vouched", "allowed", "wrong", "on_probation")
@@ -124,7 +125,7 @@ class Limit:
         """Ham of a kind that was never labelled scores high, but seldom as high as real spam."""
         # Each ham that lengthened probation hints at wrong labels, and takes a doubling back.
         doublings = self.age / DOUBLING - max(self.wrong - VOUCHERS * MOST_WRONG, 0)
-        young = self._median.level - YOUNG_GAP * (1 + max(doublings, 0))
+        young = self._median.level - YOUNG_GAP * max(1 + doublings, NARROWEST)
         return max(young, min(self._atypical.level, self._rescued.level))
 
     def learn(self, chance: float, y: bool, reviewed: bool = False) -> None:

@@ -29,7 +29,7 @@ def as_in_the_guide(server, command, replacements=()):
 @pytest.mark.parametrize("version", ["2.3", "2.4"])
 def test_a_german_user_teaches_the_filter(start, stack, folder, version, prefix):
     socket = group_folder(folder / "run", SOCKET_GROUP) / "spamd"
-    server = stack.enter_context(Server(NoKafka(folder), "state", spamd=socket))
+    server = stack.enter_context(Server(NoKafka(folder), "state", "--caution", "off", spamd=socket))
     dovecot = start(Dovecot, socket, version=version, prefix=prefix)
     postfix = start(Postfix, [server.milter], dovecot.lmtp_port)
     account = stack.enter_context(dovecot.login())

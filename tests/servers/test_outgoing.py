@@ -7,7 +7,7 @@ from streamlearn.filter.verdict import REPLY
 from streamlearn.servers.spamd import Spamd
 from tests.servers.test_mail_server import TRAINING, train
 from tests.support import exim
-from tests.support.broker import free_port
+from tests.support.broker import free_port, wait_until
 from tests.support.conversations import ALICE, BOB, PAT, letter
 from tests.support.daemons import DOMAIN, Daemon, group_folder, installed, smtp, submit
 from tests.support.postfix import HOLD, Postfix, recipe
@@ -94,7 +94,7 @@ def test_postfix_reports_logins_and_sendmail(start, stack, folder):
     counts(server, outgoing_emails=2)
     assert REPLY[1] in deliver(from_outside(SPAM, "6@y", "webmail@x"), BOB)["X-Streamlearn"]
 
-    assert "2 mails; 1 were answers" in server.command("status")
+    wait_until(lambda: "2 mails; 1 were answers" in server.command("status"), "the next tick")
     assert "ids of outgoing mail 1" in server.command("forget", BOB)
     skipped = server.command("rollback", "--before", "1h", "--except-source", "answer", "--yes")
     assert "answers that are skipped: 1." in skipped

@@ -98,7 +98,8 @@ def _is_flood(state: State, mail: Weighed) -> bool:
     is_suspect = mail.conflict > state.conflict and abs(mail.margin) < state.silent_enough
     if lessons(state, HAM) >= state.grown:  # to a young rule, most mail is so
         state.silence[SUSPECT] += (is_suspect - state.silence[SUSPECT]) / FLOOD_MEMORY
-    return bool(state.silence[SUSPECT] > state.flood)
+    # With few labels of ham, such mail is often a new kind of it, which has to be learned.
+    return bool(state.silence[SUSPECT] > state.flood * (1 + (state.labels[HAM] < state.grown)))
 
 
 @step
