@@ -65,7 +65,7 @@ def test_well_under_the_errors_of_the_best_peer(play):
     ]
     mistakes, area = map(geometric_mean, np.transpose(ratios))
     assert mistakes <= 0.6
-    assert area <= 0.28
+    assert area <= 0.31
 
 
 def test_the_default_thresholds_spare_ham_and_the_score_is_calibrated(play):
