@@ -149,15 +149,21 @@ class Ensemble:
         return {name: one for name, one in self.others.items() if isinstance(one, NamedLearner)}
 
     def teach_answer(self, excerpt: Excerpt, vouches: bool) -> bool:
-        """Teach the scorer a mail that was answered as ham, and say whether it did."""
+        """Teach the scorer a mail that was answered as ham, and say whether it did.
+
+        The limit counts only an answer that `vouches` for the filter.
+        """
         scorer = self.scorer
         [chance] = scorer.chances([excerpt])
         if teaches := chance > HAM_THRESHOLD or scorer.experience.ham < ENOUGH_HAM:
             scorer.learn(excerpt, False, None)
+        if vouches:
+            self.limit.learn_answer(chance, teaches)
         return teaches
 
     def withdraw_answer(self, excerpt: Excerpt) -> None:
-        """Take back what `teach_answer` taught the scorer."""
+        """Take back what `teach_answer` taught."""
+        self.limit.withdraw(False)
         self.scorer.learn(excerpt, None, False)
 
     def option_for(self, name: str) -> str:

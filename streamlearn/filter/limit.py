@@ -23,6 +23,7 @@ VOUCHERS = 80  # labels that end it: reviews, labels of ham, and labels of spam 
 SPAM_PER_HAM = 7  # that count after each label of ham. Reports of spam alone vouch for nothing
 MOST_WRONG = 0.05  # the share of those that may be ham which scored as spam, each counting up to 1
 LEAST_SPAM = 20  # before which any new filter takes its first ham for spam, and is forgiven
+DOUBTED_ANSWER = 0.75  # the chance at which an answer counts at most, since people answer spam too
 LEAST_HAM = 10  # labels, with which a model from before probation was blocking mail
 # Caution
 GROWN_HAM = 450  # labelled or silent
@@ -134,10 +135,15 @@ class Limit:
         self.age += 2 if reviewed else not y
         if self.on_probation and (reviewed or not y or self.allowed):
             self.allowed = max(self.allowed - 1, 0) if y else SPAM_PER_HAM
-            self.vouched += 1
-            if not y and self.spam >= LEAST_SPAM:
-                self.wrong += max(0, 2 * chance - 1)
-            self.on_probation = float(self.vouched < self._vouchers_needed)
+            self._vouch(chance, y)
+
+    def learn_answer(self, chance: float, taught: bool) -> None:
+        """Count a mail that its user answered. One that has not `taught` is left to silence."""
+        if taught:
+            self._meet(log_odds(chance), False)
+            self.age += 1
+        if self.on_probation:
+            self._vouch(min(chance, DOUBTED_ANSWER), False)
 
     def withdraw(self, y: bool) -> None:
         """Take back a label of ham, as far as that can be done. Probation never starts again."""
@@ -154,6 +160,12 @@ class Limit:
         """Count a ham whose label did not depend on its verdict, given the live model's chance."""
         if self._loss:
             self._loss.update(log_odds(chance))
+
+    def _vouch(self, chance: float, y: bool) -> None:
+        self.vouched += 1
+        if not y and self.spam >= LEAST_SPAM:
+            self.wrong += max(0, 2 * chance - 1)
+        self.on_probation = float(self.vouched < self._vouchers_needed)
 
     def _meet(self, level: float, y: bool) -> None:
         if y:

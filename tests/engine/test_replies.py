@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from streamlearn.admin.rollback import RollbackRequest, rebuilt
-from streamlearn.engine import replies
+from streamlearn.engine import answers, replies
 from streamlearn.engine.answers import ANSWERS_A_DAY, SURPRISES_A_WEEK
 from streamlearn.engine.live_model import Models
 from streamlearn.engine.records import Feedback, mail_feedback
@@ -278,6 +278,20 @@ def test_an_account_that_floods_teaches_nothing(site):
         send(site, BOB, ", ".join(f"{n}@far.example" for n in range(50)), f"flood{number}@x")
     assert not answer(site, deliver(site, BOB)[0], BOB)
     assert answer(site, deliver(site)[0])
+
+
+@pytest.mark.parametrize(("accounts", "ends"), [([BOB], False), ([ALICE, BOB], True)])
+def test_answers_end_probation_but_not_those_of_one_account(
+    stack, tmp_path, monkeypatch, accounts, ends
+):
+    monkeypatch.setattr(answers, "ANSWERS_A_DAY", 1000)
+    site = Site(stack, tmp_path, now=START)
+    site.engine.label([mail_feedback(y, f"\n{(CHAT, OFFER)[y]}".encode()) for y in (False, True)])
+    needed = site.engine.filter.probation
+    for number in range(2 * needed):
+        answer(site, deliver(site)[0], account=accounts[number % len(accounts)])
+    assert site.report().answer_lessons > needed > 0
+    assert site.engine.filter.probation == (0 if ends else needed)
 
 
 def test_silence_passes_over_answered_mail(stack, tmp_path):
