@@ -1,6 +1,6 @@
 """The mail that waits for an operator's review, and the entries that carry the answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from streamlearn.engine.store.mails import StoredMail
 from streamlearn.journal.entries import Entry, Label, MailMatch, Review
 
 ROUND = 50  # mails, of which a round offers 20
+LEANING = 0.5  # the score above which a mail leans toward spam
 
 
 class Item(NamedTuple):
@@ -19,18 +20,28 @@ class Item(NamedTuple):
     date: float
 
 
-def review_queue(fold: Fold, limit: int, only: str | None = None) -> list[Item]:
+def review_queue(
+    fold: Fold, limit: int, only: str | None = None, among: Sequence[StoredMail] | None = None
+) -> list[Item]:
     """What was drawn by lot, then unsure mail. On probation, that starts with what ends it.
 
-    `only` is "drawn" or "unsure".
+    `only` is "drawn" or "unsure". Unsure mail is sought `among` these, the newest first, or else by
+    a scan of the store.
     """
     drawn = {} if only == "unsure" else _by_place(islice(drawn_mail(fold), limit))
     mails, date_of = drawn, fold.ledger.clock.date_of
     if only != "drawn":
-        first = _by_place(islice(probation_mail(fold), limit if fold.model.filter.probation else 0))
-        mails = drawn | first | _by_place(islice(unsure_mail(fold), limit))
+        first = islice(probation_mail(fold, among), limit if fold.model.filter.probation else 0)
+        mails = drawn | _by_place(first) | _by_place(islice(unsure_mail(fold, among), limit))
     chosen = islice(mails.items(), limit)
     return [Item(mail, place in drawn, date_of(mail.time) / 1000) for place, mail in chosen]
+
+
+def item_of(fold: Fold, mail: StoredMail) -> Item:
+    """A mail as the queue gives it, whether or not it still waits."""
+    query = "SELECT 1 FROM audits WHERE block = ? AND slot = ?"
+    drawn = fold.db.execute(query, (mail.block_id, mail.slot)).fetchone()
+    return Item(mail, bool(drawn), fold.ledger.clock.date_of(mail.time) / 1000)
 
 
 def _by_place(mails: Iterator[StoredMail]) -> dict[tuple[int, int], StoredMail]:
@@ -52,10 +63,10 @@ def drawn_mail(fold: Fold) -> Iterator[StoredMail]:
             yield mail
 
 
-def unsure_mail(fold: Fold) -> Iterator[StoredMail]:
+def unsure_mail(fold: Fold, among: Sequence[StoredMail] | None = None) -> Iterator[StoredMail]:
     """The unsure mail that has no label, the newest first, with one copy of each."""
     seen = set()
-    for mail in fold.join.mails.mentioning("unsure"):
+    for mail in fold.join.mails.mentioning("unsure") if among is None else among:
         summary = mail.summary
         if summary.served and summary.served.verdict == "unsure":
             name, stored = (summary.key, summary.fingerprint), fold.join.labels.get(mail)
@@ -64,14 +75,14 @@ def unsure_mail(fold: Fold) -> Iterator[StoredMail]:
                 yield mail
 
 
-def probation_mail(fold: Fold) -> Iterator[StoredMail]:
+def probation_mail(fold: Fold, among: Sequence[StoredMail] | None = None) -> Iterator[StoredMail]:
     """The mail whose review ends probation soonest: the newest that scored as spam.
 
     Half is the most doubtful, since wanted mail that would be blocked is likeliest to be there.
     """
     if fold.model.filter.untrained:  # it needs a label of ham, which the others may not give
-        yield from sorted(islice(unsure_mail(fold), ROUND), key=_score)[:1]
-    leaning = (mail for mail in unsure_mail(fold) if _score(mail) > 0.5)
+        yield from sorted(islice(unsure_mail(fold, among), ROUND), key=_score)[:1]
+    leaning = (mail for mail in unsure_mail(fold, among) if _score(mail) > LEANING)
     passed_over: list[StoredMail] = []
     while some := sorted(islice(leaning, ROUND), key=_score):
         doubtful, others = some[: ROUND // 5], some[ROUND // 5 :]

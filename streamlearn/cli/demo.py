@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -16,12 +16,14 @@ from streamlearn.cli.options import option
 from streamlearn.cli.outputs import OUTPUT_FILE, REPORT, output_file
 from streamlearn.cli.shared_options import given_settings
 from streamlearn.cli.threshold_options import caution_option, ham_cost_option, ham_loss_option
+from streamlearn.cli.web_options import WebOptions, address, web_host_option, web_token_option
 from streamlearn.errors import StreamlearnError
 
 if TYPE_CHECKING:
     from rich.console import Console
 
     from streamlearn.demo.run import Demo
+    from streamlearn.network.addresses import Address
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 9464
@@ -48,6 +50,16 @@ LOG_LINES = 10
 @ham_loss_option
 @learner_option
 @option("--report", type=OUTPUT_FILE, default="streamlearn-demo.html", help="The page of plots.")
+@click.option(
+    "--web",
+    is_flag=False,
+    flag_value=f"{LOOPBACK}:7833",
+    help="Instead, stay up with the operator's page, here or on 127.0.0.1:7833.",
+    type=address,
+    metavar="[ADDRESS]",
+)
+@web_token_option
+@web_host_option
 def demo(
     mails: int,
     seconds: int,
@@ -58,6 +70,9 @@ def demo(
     max_ham_loss: float | None,
     learner: str | None,
     report: Path,
+    web: Address | None,
+    web_token: str | None,
+    web_hosts: tuple[str, ...],
 ) -> None:
     """Watch the filter learn on generated mail.
 
@@ -69,6 +84,14 @@ def demo(
     """
     from rich.console import Console
 
+    chosen: dict[str, Any] = {
+        "ham_cost": ham_cost,
+        "caution": caution,
+        "max_ham_loss": max_ham_loss,
+        "learner": learner,
+    }
+    if web:
+        _stay_up(WebOptions(web, web_token, web_hosts), mails, seed, chosen)
     start = time.monotonic()
     console = Console(stderr=True, highlight=False)
     with ExitStack() as stack:
@@ -81,13 +104,7 @@ def demo(
             from streamlearn.journal.settings import SettingsChange
 
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamlearn-")))
-            given = given_settings(
-                ham_cost=ham_cost,
-                caution=caution,
-                max_ham_loss=max_ham_loss,
-                learner=learner,
-                silence=SILENCE_SECONDS,
-            )
+            given = given_settings(**chosen, silence=SILENCE_SECONDS)
             change = SettingsChange(given, dict.fromkeys(SHADOWS, "shadow"), named=list(SHADOWS))
             models = stack.enter_context(own_models(own_learner(learner), folder))
             engine = stack.enter_context(embedded_engine(folder, change, models, clock := Clock()))
@@ -110,6 +127,34 @@ def demo(
     click.echo(f"\n{run.start_in_words()}")
     click.echo(f"{as_text(figures)}\n\nReport: {report.resolve().as_uri()}")
     click.echo("Next, try your own mail: streamlearn evaluate --spam JUNK --ham INBOX")
+
+
+def _stay_up(web: WebOptions, mails: int, seed: int, chosen: dict[str, Any]) -> NoReturn:
+    """Serve the page of a generated site, until the process is interrupted."""
+    click.echo("Generating a day of mail. The first run also compiles the filter.", err=True)
+    from streamlearn.demo.run import SHADOWS
+    from streamlearn.demo.site import AUDIT, Site
+    from streamlearn.engine.embedded import embedded_engine
+    from streamlearn.engine.live_model import own_models
+    from streamlearn.journal.settings import SettingsChange
+    from streamlearn.monitoring.health import Health
+
+    site, health, given = Site(mails, seed), Health(), given_settings(**chosen, audit=AUDIT)
+    change = SettingsChange(given, dict.fromkeys(SHADOWS, "shadow"), named=list(SHADOWS))
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamlearn-")))
+        models = stack.enter_context(own_models(own_learner(chosen["learner"]), folder))
+        engine = stack.enter_context(embedded_engine(folder, change, models, site.clock))
+        page = web.start(stack, folder, health)
+        assert page
+        site.make_history(engine)
+        site.turn(engine, health)
+        page.attach(engine)
+        password = "the password that you gave" if web.token else f"the password {page.password}"
+        click.echo(f"Open {page.url} with {password}\nCtrl-C ends the demo, and deletes its mail.")
+        while True:
+            time.sleep(0.5)
+            site.turn(engine, health)
 
 
 def _serve_metrics(stack: ExitStack, run: Demo, port: int) -> int:

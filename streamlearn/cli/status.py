@@ -10,7 +10,6 @@ from streamlearn.cli.quantities import utc
 from streamlearn.cli.service_options import Service, service_options
 
 if TYPE_CHECKING:
-    from streamlearn.engine.audit import Estimate
     from streamlearn.engine.report import RegretReport, Report
     from streamlearn.journal.settings import Settings
     from streamlearn.monitoring.status import Status
@@ -27,10 +26,6 @@ def _share(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,}" + (f" ({part / whole:.2%})" if whole else "")
 
 
-def _estimate(one: "Estimate") -> str:
-    return f"about {one.estimate:,.0f} (95%: {one.lower:,.0f} to {one.upper:,.0f})"
-
-
 def _regret(report: "RegretReport", settings: "Settings") -> Iterator[tuple[str, str]]:
     total, recent, audit = report.total, report.recent, report.audit
     yield "Cost", f"{report.costs['labelled']:,.0f}, at {settings.ham_cost:g} for each lost ham"
@@ -42,17 +37,17 @@ def _regret(report: "RegretReport", settings: "Settings") -> Iterator[tuple[str,
         yield "Audit", f"{100 * settings.audit:g}% of mail is drawn: {states}"
     if audit.leader:
         yield "", f"the reviews stand for about {audit.covered:,.0f} mails, among which:"
-        yield "", f"ham lost {_estimate(audit.ham_lost)}"
-        yield "", f"spam missed {_estimate(audit.spam_missed)}"
-        yield "", f"regret {_estimate(audit.regret)} {audit.leader.in_words()}"
 
 
 def _learning(report: "Report") -> Iterator[tuple[str, str]]:
     from streamlearn.admin.labellers import undo_command
+    from streamlearn.admin.overview import audit_estimates, plain_figures
     from streamlearn.filter.limit import probation_in_words
     from streamlearn.filter.scoreboard import held_in_words
 
     labelled, mails = report.labelled, sum(report.verdicts.values())
+    for figure in plain_figures(report):
+        yield figure.name, f"{figure.number} {figure.words}"
     if report.untrained:
         yield "Learning", f"not yet: {report.untrained}, so every verdict is unsure"
     else:
@@ -75,12 +70,12 @@ def _learning(report: "Report") -> Iterator[tuple[str, str]]:
         taught = f"{report.answer_lessons:,} were answers that taught the model"
         yield "Outgoing", f"{report.outgoing_emails:,} mails; {taught}; {report.replies:,} replies"
     yield "Labelled", f"{_share(sum(labelled.values()), mails)} mails; mistakes count only these"
-    yield "Ham lost", _share(report.mistakes["ham_lost"], labelled["ham"])
-    yield "Spam missed", _share(report.mistakes["spam_missed"], labelled["spam"])
     if report.held_back:
         yield "Held back", held_in_words(report.held_back)
     if report.regrets:
         yield from _regret(report.regrets, report.settings)
+    for figure in audit_estimates(report):
+        yield "", f"{figure.name.lower()} {figure.number} {figure.words}"
     if report.learner:
         yield "Learner", str(report.learner)
     yield "Mistakes", f"{report.score_mistakes:>8,}  the filter, at score 1/2"

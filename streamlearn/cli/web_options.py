@@ -39,19 +39,21 @@ class WebOptions(NamedTuple):
         return stack.enter_context(page)
 
 
+web_token_option = option(
+    "--web-token",
+    show_default=False,
+    help="The page's password, better given as STREAMLEARN_WEB_TOKEN. Without it, one is made in "
+    "the state folder.",
+)
+web_host_option = option(
+    "--web-host",
+    "web_hosts",
+    multiple=True,
+    metavar="NAME",
+    help="A name under which browsers reach the page, as through a proxy. Repeatable.",
+)
 WEB_OPTIONS = (
     option("--web", help="Serve the operator's page here, such as 127.0.0.1:7833.", **ADDRESS),
-    option(
-        "--web-token",
-        show_default=False,
-        help="The page's password, better given as STREAMLEARN_WEB_TOKEN. Without it, one is made "
-        "in the state folder.",
-    ),
-    option(
-        "--web-host",
-        "web_hosts",
-        multiple=True,
-        metavar="NAME",
-        help="A name under which browsers reach the page, as through a proxy. Repeatable.",
-    ),
+    web_token_option,
+    web_host_option,
 )

@@ -41,7 +41,10 @@ class Session:
     secret: str = field(default_factory=secrets.token_urlsafe)
     began: float = field(default_factory=time.monotonic)
     notice: str = ""  # what its last action did, for its next page
-    answers: dict[str, bool | None] = field(default_factory=dict)  # its reviews, by delivery
+    # Its review, by the mails' deliveries. An answer comes with its mail's place in the store.
+    answers: dict[str, tuple[tuple[int, int], bool | None]] = field(default_factory=dict)
+    to_review: list[str] = field(default_factory=list)
+    chosen_at: float = 0
 
     @property
     def path(self) -> str:

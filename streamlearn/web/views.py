@@ -5,9 +5,8 @@ import re
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from aiohttp import web
@@ -16,7 +15,7 @@ from streamlearn.admin.history import MailHistory, Place, Query, recipients_of, 
 from streamlearn.admin.inspection import case_of, delivered_as
 from streamlearn.admin.labellers import undo_command
 from streamlearn.admin.overview import audit_estimates, plain_figures
-from streamlearn.admin.review import answer_entries, drawn_mail
+from streamlearn.admin.review import LEANING, ROUND, Item, answer_entries, item_of, review_queue
 from streamlearn.admin.rules import allow_notice_under, rule_entries, sender_rule_entries
 from streamlearn.engine.engine import Engine
 from streamlearn.engine.records import Feedback
@@ -34,6 +33,8 @@ from streamlearn.web.rendering import PERIODS, charts, marked, period_for, rende
 PAGE_OF_MAILS = 50
 MAX_USERS = 100
 MAX_REVIEW = 100  # mails in one answer to a program
+AT_A_TIME = 20  # mails to review. Their order is chosen as a whole
+CHOICE_SECONDS = 600  # after which they are chosen afresh
 MAX_ANSWERS = 200  # that a session remembers, to take them back or to pass over their mail
 FOLLOW_SECONDS = 0.1  # that a page spends on bringing the index up to date
 
@@ -43,11 +44,6 @@ Choice = TypeVar("Choice")
 _ANSWERS = {"spam": True, "ham": False, "cannot tell": None}
 _LABELS = {"spam": True, "ham": False, "retract": None}
 _RULES = {"allow": Rule("allow"), "deny": Rule("deny")}
-
-
-class Item(NamedTuple):
-    mail: StoredMail
-    drawn: bool
 
 
 class Views:
@@ -71,7 +67,6 @@ class Views:
             report=report,
             trouble=self._health.not_ready(),
             is_damaged=self._health.figures.journal_damaged,
-            probation=0,
             figures=plain_figures(report),
             estimates=list(audit_estimates(report)),
             charts=charts(periods, seconds) if periods else None,
@@ -151,17 +146,16 @@ class Views:
         """The next mail to review, or the one that the reviewer has gone back to."""
         answered = list(session.answers)
         if (name := fields.get("id", "")) in answered:
-            items, answered = [self._item(fields)], answered[: answered.index(name)]
-        else:
-            items = self._queue(session, 1)
-        mail = self._blind(items[0]) if items else None
+            answered = answered[: answered.index(name)]
+        item = self._item(fields) if name in session.answers else self._next_item(session)
+        mail = _blind(item) if item else None
         return render(
             "review.html",
             session,
             mail=mail,
             lines=marked(mail["text"], []) if mail else None,
             back=answered[-1] if answered else None,
-            probation=0,
+            probation=self._report.probation,
             audit=self._report.settings.audit,
             is_whole=self.index.is_whole,
         )
@@ -175,9 +169,9 @@ class Views:
     def review_as_json(self, session: Session, fields: Fields) -> web.Response:
         """The mail to review, in order."""
         limits = {str(limit): limit for limit in range(1, MAX_REVIEW + 1)}
-        if not (limit := limits.get(fields.get("limit", "20"))):
+        if not (limit := limits.get(fields.get("limit", str(AT_A_TIME)))):
             raise web.HTTPBadRequest(text=f"The limit must be from 1 to {MAX_REVIEW}.")
-        return web.json_response({"mails": list(map(self._blind, self._queue(session, limit)))})
+        return web.json_response({"mails": list(map(_blind, self._queue(session, limit)))})
 
     def answer_as_json(self, session: Session, fields: Fields) -> web.Response:
         """Store a program's answer."""
@@ -246,31 +240,42 @@ class Views:
 
     def _queue(self, session: Session, limit: int) -> list[Item]:
         # "Cannot tell" stores nothing for unsure mail, which would then come first for ever.
-        passed = {name for name, answer in session.answers.items() if answer is None}
-        places = self._current_index().unsure(limit + len(passed))
+        index, places = self._current_index(), set[Place]()
+        passed = {place for place, answer in session.answers.values() if answer is None}
+        for count, above in (max(limit, ROUND), -1), (3 * limit + ROUND, LEANING):
+            found = index.unsure(count + len(passed), above)
+            places.update([place for place in found if place not in passed][:count])
         with self._engine.reading() as fold:
-            items = [Item(m, True) for m in islice(drawn_mail(fold), limit)]
-            drawn = {item.mail.delivery for item in items}
-            items += [Item(m, False) for m in stored_at(fold, places) if m.delivery not in drawn]
-        return [item for item in items if item.mail.delivery not in passed][:limit]
+            return review_queue(fold, limit, among=stored_at(fold, sorted(places, reverse=True)))
+
+    def _next_item(self, session: Session) -> Item | None:
+        if time.monotonic() < session.chosen_at + CHOICE_SECONDS:
+            with self._engine.reading() as fold:
+                for name in session.to_review:
+                    if name not in session.answers and (found := delivered_as(fold, name)):
+                        return item_of(fold, found[0])
+        items = self._queue(session, AT_A_TIME)
+        session.to_review = [item.mail.delivery for item in items]
+        session.chosen_at = time.monotonic()
+        return items[0] if items else None
 
     def _item(self, fields: Fields) -> Item:
         mail = self._named(fields)
         with self._engine.reading() as fold:
-            query = "SELECT 1 FROM audits WHERE block = ? AND slot = ?"
-            return Item(mail, bool(fold.db.execute(query, (mail.block_id, mail.slot)).fetchone()))
-
-    def _blind(self, item: Item) -> dict[str, Any]:
-        date = self._engine.ledger.clock.date_of(item.mail.time) / 1000
-        return _shown(item.mail, date) | {"drawn": item.drawn}
+            return item_of(fold, mail)
 
     def _store_answer(self, session: Session, fields: Fields) -> None:
-        (mail, drawn), value = self._item(fields), _chosen(fields, "answer", _ANSWERS)
-        if entries := answer_entries(mail, drawn, value, session.answers.get(mail.delivery)):
+        (mail, drawn, _), value = self._item(fields), _chosen(fields, "answer", _ANSWERS)
+        _, previous = session.answers.get(mail.delivery, (None, None))
+        if entries := answer_entries(mail, drawn, value, previous):
             self._engine.append(entries)
-        session.answers[mail.delivery] = value
+        session.answers[mail.delivery] = (mail.block_id, mail.slot), value
         if len(session.answers) > MAX_ANSWERS:
             del session.answers[next(iter(session.answers))]
+
+
+def _blind(item: Item) -> dict[str, Any]:
+    return _shown(item.mail, item.date) | {"drawn": item.drawn}
 
 
 def _shown(mail: StoredMail, date: float) -> dict[str, Any]:

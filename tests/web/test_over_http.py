@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from urllib.parse import urlencode
@@ -15,7 +16,9 @@ from streamlearn.monitoring import activity
 from streamlearn.web import access
 from tests.support.broker import free_port, wait_until
 from tests.support.serve_process import NoKafka
-from tests.support.web import FORM, PASSWORD, TOKEN, Visitor, ask
+from tests.support.service import COMMAND
+from tests.support.traffic import generated
+from tests.support.web import FORM, PASSWORD, TOKEN, Visitor, WebServer, ask
 
 BEARER = {"Authorization": f"Bearer {PASSWORD}"}
 PAGES = "", "history", "mail", "review", "users", "rules"
@@ -160,3 +163,32 @@ def test_a_worker_on_kafka_has_the_page_and_makes_its_password(service):
     assert "labelled spam" in service.command("history", "kafka").stdout
     assert service.command("deny").stdout == "a@example.com\n"
     assert worker.stop() == 0
+
+
+def test_a_new_site_ends_its_probation_on_the_page(tmp_path):
+    examples = generated(500)
+    with WebServer(tmp_path) as server:
+        server.ready()
+        truth = {server.api("score", raw=e.mail.decode())["delivery"]: e.label for e in examples}
+        server.counted(len(truth))
+        visitor, answers = Visitor(server.web_port), {True: "spam", False: "ham"}
+        assert "not blocking yet" in visitor.get("").text
+        while "on probation" in (page := visitor.get("review").text):
+            delivery = re.search(r'name="id" value="([^"]+)"', page)[1]
+            answer = answers[truth.pop(delivery)]  # and so no mail comes twice
+            assert visitor.post("review", id=delivery, answer=answer).status == 303
+        assert "The filter is running" in visitor.get("").text
+
+
+def test_the_demo_stays_up_and_leaves_nothing_behind(tmp_path):
+    arguments = [COMMAND, "demo", "--mails", "300", "--web", "127.0.0.1:0"]
+    options = {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(tmp_path)}, "text": True}
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, **options) as demo:
+        try:
+            port, password = re.search(r":(\d+)/ .* (\S+)$", demo.stdout.readline()).groups()
+            visitor = Visitor(int(port), password)
+            assert "<rect" in visitor.get("").text
+            assert "mail?id=" in visitor.get("history", recipient="sales").text
+        finally:
+            demo.terminate()
+    assert not list(tmp_path.iterdir())
