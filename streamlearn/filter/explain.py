@@ -67,11 +67,14 @@ def _omissions(excerpt: Excerpt) -> Iterator[tuple[str, bytes, Excerpt]]:
     """Each piece of an excerpt with its view, and the excerpt without that piece."""
     sections = excerpt.sections
     for i, view in enumerate(("header", "word", "markup", "fact")):
-        pieces = re.split(rb"(\n)" if view == "header" else rb"(\s)", sections[i])
-        for piece in dict.fromkeys(filter(None, pieces[::2])):
+        starts: dict[bytes, list[int]] = {}
+        for found in re.finditer(rb"[^\n]+" if view == "header" else rb"\S+", sections[i]):
+            starts.setdefault(found[0], []).append(found.start())
+        for piece, places in starts.items():
             # Blanks keep the rest of the text in its place, and so in or out of the 5-grams.
             blank = b"" if view == "header" else b" " * len(piece)
-            rest = b"".join([blank if other == piece else other for other in pieces])
+            between = zip([0, *(at + len(piece) for at in places)], [*places, None], strict=True)
+            rest = blank.join([sections[i][start:end] for start, end in between])
             yield view, piece, Excerpt.from_sections([*sections[:i], rest, *sections[i + 1 :]])
     for line in (lines := sections.features.splitlines(keepends=True)):
         [(name, value)] = read_features(line).items()
