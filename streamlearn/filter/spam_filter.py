@@ -1,11 +1,13 @@
 """The spam filter: serve a mail now, and learn its label when it comes."""
 
 import math
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from copy import copy
 from email.message import Message
 from functools import partial
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -370,8 +372,11 @@ class SpamFilter(MiniBatchClassifier):
 
     def explain_guarded(self, x: Any, lock: AbstractContextManager[object]) -> list[Clue]:
         """`explain`, while other threads use the filter. It holds their lock a step at a time."""
+        steps = count()
 
         def log_odds(excerpt: Excerpt) -> float:
+            if next(steps) % 10 == 0:  # locks are not fair, so a verdict needs a pause to get in
+                time.sleep(0.0001)
             with lock:
                 return unguarded(excerpt)
 
