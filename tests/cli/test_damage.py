@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from resource import RLIMIT_FSIZE, getrlimit, setrlimit
 
@@ -164,7 +165,8 @@ def test_a_signal_leaves_no_copy_behind(command, digest, monkeypatch, arguments,
     Path("temporary").mkdir()
     monkeypatch.setenv("TMPDIR", str(Path("temporary").resolve()))
     program = [sys.executable, "-c", SIGNALLED, f"streamlearn.{method}", str(number.value)]
-    ended = subprocess.run([*program, *arguments.split(), "--state-dir", STATE], check=False)
+    heeded = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+    ended = subprocess.run([*program, *arguments.split(), "--state-dir", STATE], preexec_fn=heeded)
     assert ended.returncode in (128 + number, -number)
     expected = []
     if arguments.startswith("backup") and number == signal.SIGKILL:  # the next one tidies up

@@ -54,7 +54,7 @@ def live(broker, tmp_path_factory):
     program("prometheus")
     folder = tmp_path_factory.mktemp("live")
     with Service(broker.address, folder) as service:
-        workers = [service.worker(*OPTIONS), service.worker(*OPTIONS)]
+        workers = [service.worker(*OPTIONS), service.worker(*OPTIONS, "--max-ham-loss", "0.01")]
         ports = [worker.ready().port for worker in workers]
         with (
             Prometheus(folder / "both", ports, [RULE_FILE]) as both,
