@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from operator import add, sub
 from typing import Any
 
@@ -34,19 +35,19 @@ def no_mails() -> Cells:
     return [0] * 4
 
 
-class Lineup(msgspec.Struct, frozen=True):
+class Lineup(msgspec.Struct, frozen=True, dict=True):
     """Who votes, in the order of the vote bits."""
 
     own: tuple[str, ...]  # any live learner, and then the scorer's voters
     experts: tuple[str, ...] = ()  # the added ones
     shadows: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """All the voters."""
         return self.own + self.experts + self.shadows
 
-    @property
+    @cached_property
     def rivals(self) -> tuple[str, ...]:
         """The voters that could be made the live model. Beside a learner, the scorer is one."""
         return (self.own[1:2] if self.own[0] == LEARNER else ()) + self.experts + self.shadows
@@ -88,15 +89,15 @@ class Tally(msgspec.Struct):
         compare: bool = True,
     ) -> None:
         """Count a mail with its label. A step of -1 takes that count back."""
-        blocked, reason, votes = served.verdict == "spam", served.reason, lineup.votes(served)
+        blocked, reason = served.verdict == "spam", served.reason
         cell = 2 * blocked + is_spam
         self.mails[cell] += step
         if (served.score > 0.5) != is_spam:
             self.score_mistakes += step
-        for name, vote in votes.items():
-            if vote != is_spam:
+        if served.votes != is_spam or len(lineup.names) > 1:  # most often one voter, who is right
+            for name in (name for name, vote in lineup.votes(served).items() if vote != is_spam):
                 self.wrong_votes[name] = self.wrong_votes.get(name, 0) + step
-                if vote and compare:
+                if compare and not is_spam:
                     self.wrong_on_ham[name] = self.wrong_on_ham.get(name, 0) + step
         if not compare or served.is_reply or (reason and served.is_overruled):
             return  # no switch would have changed the verdict of a rule, a user or a reply
@@ -105,7 +106,7 @@ class Tally(msgspec.Struct):
             self.held.setdefault(reason, no_mails())[cell] += step
         if reason not in UNTRAINED:  # until then not even a plain threshold blocks
             self.scores[cell][bisect_left(THRESHOLDS, served.score)] += step
-        if len(votes) > 1:
+        if lineup.rivals:
             would_block = by_name(lineup.names, served.would_block, served.abstained)
             for name in lineup.rivals:
                 if would_block.get(name, blocked) != blocked:
@@ -142,7 +143,7 @@ class Tally(msgspec.Struct):
 
     def copy(self) -> "Tally":
         """A copy, which later counts leave as it is."""
-        return self + Tally()
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(self), type=Tally)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*_combined(astuple(self), astuple(other), add))
@@ -237,13 +238,15 @@ class Scoreboard:
     ) -> None:
         """Count what was served against `label`, in place of `previous`. None is no label."""
         standings = self.standings
-        lineup, compare = standings.lineup_at(epoch), epoch >= standings.compared_from
+        since, lineup = standings.lineups[-1]
+        lineup = lineup if epoch >= since else standings.lineup_at(epoch)
+        compare = epoch >= standings.compared_from
         for is_spam, step in (previous, -1), (label, 1):
             if is_spam is not None:
                 standings.tally.count(served, lineup, is_spam, earlier_differs, step, compare)
                 if served.unaided:
                     standings.trust.charge(served, lineup.votes(served), is_spam, step)
-        if compare and lineup is standings.lineups[-1][1]:
+        if compare and epoch >= since:
             self._weigh(served, lineup, label, previous)
 
     def restart_regret(self, epoch: int) -> None:
