@@ -112,7 +112,7 @@ def evaluate():
 
 
 def batches():
-    """`serve_and_learn`, which keeps no figures, in mails per CPU second"""
+    """`serve_and_learn`, which scores each mail once, in mails per CPU second"""
     return beside_the_peers(in_batches)
 
 
