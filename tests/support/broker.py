@@ -20,11 +20,26 @@ KAFKA = "4.2.2"
 KAFKA_THAT_SKIPS_MARKERS = "4.3.2"
 OLDEST_KAFKA = "3.6.2"
 CLUSTER_ID = "c3RyZWFtbGVhcm4tdGVzdA"
+PORTS = range(20_000, 32_000)
+TURN = Path(tempfile.gettempdir(), f"streamlearn-test-ports-{os.getuid()}")
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that nothing listens on, and that no other test is given before it is used.
+
+    One that the kernel chose could be chosen again, for any socket, as soon as it was closed. So
+    these are below the kernel's range, and all test processes take turns through them.
+    """
+    with FileLock(TURN.with_suffix(".lock")):
+        TURN.touch()
+        last = int(TURN.read_text() or 0)
+        for turn in range(last + 1, last + len(PORTS)):
+            port = PORTS[turn % len(PORTS)]
+            with contextlib.suppress(OSError), socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+                TURN.write_text(str(turn))
+                return port
+    raise OSError("every port for tests is taken")
 
 
 def wait_until(condition, what, seconds=90):
