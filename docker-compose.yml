@@ -1,4 +1,4 @@
-# The whole service on one machine. docs/deploy.md says how to run it.
+# The whole service on one machine. docs/reference/deployment.md says how to run it.
 name: streamlearn
 
 x-service: &service

@@ -1,4 +1,4 @@
-"""Writes docs/api.md from the docstrings. Run it with `python -m docs.api`, or `make api`."""
+"""Writes the API reference from the docstrings. Run `python -m docs.api`, or `make api`."""
 
 import inspect
 import re
@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
-PAGE = Path(__file__).with_suffix(".md")
+PAGE = Path(__file__).parent / "reference/api.md"
 
 # Each module, and its public names where it has no `__all__`.
 MODULES = {
@@ -37,7 +37,7 @@ INTRODUCTION = """\
 <!-- Generated from the docstrings by `make api`. Edit those, and not this page. -->
 
 This page lists the public Python names, by module. For an introduction, read
-[the filter](filter.md) or [algorithms](algorithms.md). `SpamFilter`, `MailFeatures` and
+[the Python guide](../guide/4-python.md). `SpamFilter`, `MailFeatures` and
 `StreamlearnError` can also be imported from `streamlearn` itself.
 """
 

@@ -1,9 +1,11 @@
 """The examples in the README and the docs run, and their links lead somewhere."""
 
+import json
 import mailbox
 import os
 import re
 import shlex
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -14,11 +16,19 @@ import pytest
 from docs import api
 from streamlearn.cli import streamlearn
 from tests.support.docs import make_files
+from tests.support.serve_process import NoKafka, Server
 from tests.support.service import COMMAND
 from tests.support.traffic import generated
 
 ROOT = Path(os.environ.get("STREAMLEARN_DOCS") or Path(__file__).parents[1])  # or a release's
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {
+    str(page.relative_to(ROOT)): page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+}
+SERVER_PAGES = ["docs/guide/5-operating.md", "docs/runbook.md"]
+EXAMPLE_ID = "local/5f0c1e7a9b2d4c6e/41"
+# tests/kafka_service/test_own_records_pages.py runs these, with the records that they need.
+RUN_ELSEWHERE = re.compile("comments.toml|avro_records")
 
 
 def blocks(page, language):
@@ -27,7 +37,7 @@ def blocks(page, language):
 
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    return [line for line in lines if line.startswith("streamlearn ")]
+    return [x for x in lines if x.startswith("streamlearn ") and not RUN_ELSEWHERE.search(x)]
 
 
 def lay_out_mail(folder):
@@ -51,11 +61,7 @@ def test_python_examples_run(page, tmp_path):
     )
 
 
-# tests/kafka_service/test_own_records_pages.py runs these, with the records that they need.
-RUN_ELSEWHERE = {"comments.md", "records.md"}
-
-
-@pytest.mark.parametrize("page", [p for p in PAGES if commands(p) and p not in RUN_ELSEWHERE])
+@pytest.mark.parametrize("page", [p for p in PAGES if commands(p) and p not in SERVER_PAGES])
 def test_commands_run(page, service):
     lay_out_mail(service.folder)
     make_files(PAGES[page], service.folder)
@@ -81,20 +87,50 @@ def test_commands_run(page, service):
         assert done.stdout, line
 
 
+@pytest.mark.parametrize("page", [page for page in SERVER_PAGES if page in PAGES])
+def test_an_operator_finds_the_invoice_and_puts_it_right(page, tmp_path):
+    lay_out_mail(tmp_path)
+    invoice = b"From: billing@example.com\nTo: sales@example.org\nSubject: Invoice 7\n\nEnclosed."
+    printed = {}
+    with Server(NoKafka(tmp_path), "state") as server:
+        server.ready()
+        with socket.create_connection(server.spamd.split(":")) as client:
+            client.sendall(
+                b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n" % len(invoice) + invoice
+            )
+            assert client.recv(100).startswith(b"SPAMD/1.1 0")
+        server.counted(1)
+        name = json.loads(server.command("history", "--json"))["delivery"]
+        environment = server.service.environment | {"STREAMLEARN_STATE_DIR": str(server.state_dir)}
+        for line in commands(page):
+            script = f"{COMMAND.parent}/{line.replace(EXAMPLE_ID, name)}"
+            done = subprocess.run(
+                script, shell=True, cwd=tmp_path, env=environment, input=b"", capture_output=True
+            )
+            assert done.returncode == 0, (line, done.stderr)
+            printed.setdefault(line.split()[1], done.stdout.decode())
+    assert name in printed["history"]
+    assert "billing@example.com" in printed["why"]
+    assert "joined" in printed["label"]
+
+
 def test_the_api_reference_is_up_to_date():
     if api.PAGE.read_text(encoding="utf-8") != api.render():
         pytest.fail("docs/api.md is stale: run `python -m docs.api`", pytrace=False)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_to_a_page_and_a_heading(page):
-    text = re.sub(r"```.*?```|`[^`]*`", "", PAGES[page].read_text(), flags=re.S)
+@pytest.mark.parametrize("name", [*PAGES, "CHANGELOG.md"])
+def test_links_lead_to_a_page_and_a_heading(name):
+    page = ROOT / name
+    text = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.S)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
-        target = PAGES[page].parent / path if path else PAGES[page]
+        target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], path
+            names = [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+            repeats = [f"{name}-{names[:i].count(name)}" for i, name in enumerate(names)]
+            assert anchor in names + repeats, (path, anchor)
 
 
 @pytest.mark.parametrize("page", PAGES)

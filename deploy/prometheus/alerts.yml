@@ -1,4 +1,4 @@
-# Each alert has an entry in docs/runbook.md and cases in tests/deploy.
+# Each alert has an entry in docs/reference/alerts.md and cases in tests/deploy.
 #
 # Every worker exports the whole service's fold, so a fold metric is never summed over workers:
 # its change is taken on each worker, and then the largest.
@@ -14,7 +14,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No worker is ready, so mail gets no verdicts.
-          runbook: docs/runbook.md#streamlearndown
+          runbook: docs/reference/alerts.md#streamlearndown
 
       - alert: StreamlearnWorkerDown
         expr: (streamlearn_ready or up{job="streamlearn"}) < 1
@@ -22,7 +22,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} does not answer, or is not ready."
-          runbook: docs/runbook.md#streamlearnworkerdown
+          runbook: docs/reference/alerts.md#streamlearnworkerdown
 
       - alert: StreamlearnWorkerStuck
         expr: time() - streamlearn_last_loop_timestamp_seconds > 120
@@ -30,7 +30,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The loop of {{ $labels.instance }} has stopped turning."
-          runbook: docs/runbook.md#streamlearnworkerstuck
+          runbook: docs/reference/alerts.md#streamlearnworkerstuck
 
       # An idle service still writes a tick to the journal every ten seconds.
       - alert: StreamlearnJournalStalled
@@ -39,7 +39,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} reads nothing new from the journal, so it is not learning."
-          runbook: docs/runbook.md#streamlearnjournalstalled
+          runbook: docs/reference/alerts.md#streamlearnjournalstalled
 
       - alert: StreamlearnTransactionHanging
         expr: max by (job) (streamlearn_hanging_transactions) > 0
@@ -47,7 +47,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A Kafka transaction was never finished, and blocks the readers of its partitions.
-          runbook: docs/runbook.md#streamlearntransactionhanging
+          runbook: docs/reference/alerts.md#streamlearntransactionhanging
 
       - alert: StreamlearnLagging
         expr: sum by (job, topic) (streamlearn_lag_offsets{topic!="journal"}) > 10000
@@ -55,7 +55,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over 10,000 records of {{ $labels.topic }} are unread."
-          runbook: docs/runbook.md#streamlearnlagging
+          runbook: docs/reference/alerts.md#streamlearnlagging
 
       - alert: StreamlearnVerdictsSlow
         expr: >
@@ -65,7 +65,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: More than one mail in ten waits over 30 s for its verdict.
-          runbook: docs/runbook.md#streamlearnverdictsslow
+          runbook: docs/reference/alerts.md#streamlearnverdictsslow
 
       # A worker that finds its state different reloads at once, so the digests alone would miss it.
       - alert: StreamlearnWorkersDisagree
@@ -76,7 +76,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The workers came to different states from the same journal.
-          runbook: docs/runbook.md#streamlearnworkersdisagree
+          runbook: docs/reference/alerts.md#streamlearnworkersdisagree
 
       - alert: StreamlearnModelSetAside
         expr: max by (job, model) (streamlearn_set_aside) > 0
@@ -84,7 +84,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The added model {{ $labels.model }} is no longer called."
-          runbook: docs/runbook.md#streamlearnmodelsetaside
+          runbook: docs/reference/alerts.md#streamlearnmodelsetaside
 
   - name: streamlearn-learning
     rules:
@@ -115,7 +115,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Far more blocked mail than usual is being labelled as ham.
-          runbook: docs/runbook.md#streamlearnhamlossrising
+          runbook: docs/reference/alerts.md#streamlearnhamlossrising
 
       # A regret can fall, so the workers are merged before its change is taken.
       - record: job:streamlearn_regret_against:max
@@ -144,7 +144,7 @@ groups:
             {{ with printf "topk(1, job:streamlearn_regret_against:trusted_delta{job=%q,sample=%q})"
             $labels.job $labels.sample | query | first }}"{{ label "comparator" . }}" would have cost
             under half as much on recent {{ label "sample" . }} mail: {{ label "advice" . }}.{{ end }}
-          runbook: docs/runbook.md#streamlearnregretrising
+          runbook: docs/reference/alerts.md#streamlearnregretrising
 
       - record: job:streamlearn_drifts:rate5m
         expr: max by (job) (rate(streamlearn_drifts_total[5m1s]))
@@ -157,7 +157,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: The scores have shifted more often than they usually do.
-          runbook: docs/runbook.md#streamlearndrift
+          runbook: docs/reference/alerts.md#streamlearndrift
 
       - record: job:streamlearn_labels:sum
         expr: sum by (job) (max by (job, outcome) (streamlearn_labels_total))
@@ -196,7 +196,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Mail is arriving, but labels have stopped.
-          runbook: docs/runbook.md#streamlearnnolabels
+          runbook: docs/reference/alerts.md#streamlearnnolabels
 
       - alert: StreamlearnLabelsNotMatching
         expr: >
@@ -207,7 +207,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over a fifth of the labels reach no mail, and teach nothing.
-          runbook: docs/runbook.md#streamlearnlabelsnotmatching
+          runbook: docs/reference/alerts.md#streamlearnlabelsnotmatching
 
       # Each also fires when a new service has such records in its very first sample.
       - alert: StreamlearnRecordsNotUnderstood
@@ -218,7 +218,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Records in which no message was found are passing as unsure.
-          runbook: docs/runbook.md#streamlearnrecordsnotunderstood
+          runbook: docs/reference/alerts.md#streamlearnrecordsnotunderstood
 
       - alert: StreamlearnRecordsNotRouted
         expr: >
@@ -228,7 +228,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Records were too large for their route, and have not been passed on.
-          runbook: docs/runbook.md#streamlearnrecordsnotrouted
+          runbook: docs/reference/alerts.md#streamlearnrecordsnotrouted
 
       - alert: StreamlearnUntrained
         expr: >
@@ -238,7 +238,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The filter has not learned both spam and ham, so every verdict is unsure.
-          runbook: docs/runbook.md#streamlearnuntrained
+          runbook: docs/reference/alerts.md#streamlearnuntrained
 
   - name: streamlearn-storage
     rules:
@@ -248,14 +248,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The store of mail that waits for labels is over 90% full.
-          runbook: docs/runbook.md#streamlearnstorenearcap
+          runbook: docs/reference/alerts.md#streamlearnstorenearcap
 
       - alert: StreamlearnUserStandsOut
         expr: max by (job) (streamlearn_users_standing_out) > 0
         labels: {severity: warning}
         annotations:
           summary: A user's labels keep contradicting the model. `streamlearn status` names them.
-          runbook: docs/runbook.md#streamlearnuserstandsout
+          runbook: docs/reference/alerts.md#streamlearnuserstandsout
 
       - alert: StreamlearnSnapshotStale
         expr: >
@@ -265,14 +265,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No snapshot has been published for three intervals.
-          runbook: docs/runbook.md#streamlearnsnapshotstale
+          runbook: docs/reference/alerts.md#streamlearnsnapshotstale
 
       - alert: StreamlearnJournalDamaged
         expr: streamlearn_journal_damaged == 1
         labels: {severity: critical}
         annotations:
           summary: A server's journal.sqlite is damaged, so no backup of it can be made.
-          runbook: docs/runbook.md#streamlearnjournaldamaged
+          runbook: docs/reference/alerts.md#streamlearnjournaldamaged
 
       - alert: StreamlearnClockOff
         expr: >
@@ -282,7 +282,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The clock that stamps the journal is more than 5 minutes from Prometheus's.
-          runbook: docs/runbook.md#streamlearnclockoff
+          runbook: docs/reference/alerts.md#streamlearnclockoff
 
       # A gap follows a long stop, when there were no samples for increase() to start from.
       - alert: StreamlearnRecordsLost
@@ -293,4 +293,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Kafka deleted records of {{ $labels.topic }} before they were read."
-          runbook: docs/runbook.md#streamlearnrecordslost
+          runbook: docs/reference/alerts.md#streamlearnrecordslost

@@ -12,7 +12,7 @@ from streamlearn.linear import Perceptron
 from streamlearn.models.named import NAMED
 from tests.support.docs import make_files
 
-PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
+PAGE = Path(__file__).parents[2] / "docs/guide/4-python.md"
 
 
 @pytest.fixture(autouse=True)

@@ -304,10 +304,11 @@ def test_every_alert_has_cases(cases):
 
 
 def test_every_alert_links_to_its_runbook_entry():
-    entries = re.findall(r"^## (Streamlearn\w+)$", (ROOT / "docs/runbook.md").read_text(), re.M)
+    page = "docs/reference/alerts.md"
+    entries = re.findall(r"^## (Streamlearn\w+)$", (ROOT / page).read_text(), re.M)
     assert entries == list(ALERTS)
     for name, rule in ALERTS.items():
-        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
+        assert rule["annotations"]["runbook"] == f"{page}#{name.lower()}"
 
 
 def test_prometheus_accepts_its_configuration():

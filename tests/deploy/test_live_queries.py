@@ -120,7 +120,7 @@ def test_second_worker_changes_no_figure(live):
 def test_every_metric_is_in_the_manual(live):
     (worker, _), _, _ = live
     exported = re.findall(r"^# TYPE streamlearn_(\w+)", worker.get("/metrics")[1], re.M)
-    listed = re.findall(r"^\| `(\w+)", (ROOT / "docs/monitoring.md").read_text(), re.M)
+    listed = re.findall(r"^\| `(\w+)", (ROOT / "docs/reference/metrics.md").read_text(), re.M)
     assert sorted(listed) == sorted(exported)
 
 

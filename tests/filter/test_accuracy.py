@@ -33,7 +33,7 @@ def play(corpus):
         """A row each of labels, scores and whether the verdict was spam.
 
         Like its peers, it learns nothing from silence here. With silence and a tenth of the labels
-        it ranks spamassassin far worse than they do, as docs/accuracy.md says.
+        it ranks spamassassin far worse than they do, as docs/figures.md says.
         """
         model, queue, rows = SpamFilter(), LabelQueue(regime), []
         for mail, y in mails(name):

@@ -9,7 +9,7 @@ from tests.support.broker import wait_until
 from tests.support.docs import make_files
 from tests.support.traffic import label_record
 
-PAGE = Path(__file__).parents[2] / "docs" / "rules.md"
+PAGE = Path(__file__).parents[2] / "docs/guide/4-python.md"
 PANEL = "The learners against their bounds"
 BATCH, PROMISED = 100, 47
 

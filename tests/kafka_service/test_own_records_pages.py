@@ -19,7 +19,7 @@ from tests.support.docs import make_files
 from tests.support.service import Service
 
 PAST, LIVE = 3000, 2000
-PAGE = (ROOT / "docs/comments.md").read_text()
+PAGE = (ROOT / "docs/guide/3-kafka.md").read_text().split("## Filtering your own records")[1]
 
 
 def blocks(language):
@@ -115,7 +115,7 @@ def avro(number, text, label=None, schema_id=100001):
 
 
 def test_the_avro_example_decodes_mail_and_feedback_and_waits_for_its_registry(service):
-    make_files(ROOT / "docs/records.md", service.folder)
+    make_files(ROOT / "docs/reference/records.md", service.folder)
     options = ["--decoder", "avro_records:decode", "--field", "body=comment.text"]
     with HTTPServer(("127.0.0.1", 0), Registry) as registry:
         registry.asked = []

@@ -14,7 +14,7 @@ from tests.support.postfix import Postfix
 from tests.support.serve_process import NoKafka, Server
 from tests.support.service import total
 
-GUIDE = (DEPLOY.parent / "docs/mail-server.md").read_text().replace("\\\n", "")
+GUIDE = (DEPLOY.parent / "docs/guide/2-mail-server.md").read_text().replace("\\\n", "")
 
 
 def as_in_the_guide(server, command, replacements=()):

@@ -25,7 +25,7 @@ def as_in_the_readme(others, _):
 
 def as_in_the_guide(others, folder):
     _or_skip(installed, "/usr/sbin/postconf", "postfix")
-    guide = (DEPLOY.parent / "docs/mail-server.md").read_text()
+    guide = (DEPLOY.parent / "docs/guide/2-mail-server.md").read_text()
     command = re.search(r'^sudo postconf "smtpd_milters.*?"$', guide, re.M | re.S)[0]
     (folder / "main.cf").write_text(f"smtpd_milters = {others}\n")
     script = f"{command}; postconf -h smtpd_milters".replace("sudo ", "")
