@@ -149,6 +149,14 @@ class Learner(MiniBatchClassifier):
 
     `predict_proba_one` gives the chance of predicting True: 0 or 1 if the learner is
     deterministic. `predict_one` draws with that chance if the learner has a `seed`.
+
+    Examples
+    --------
+    >>> from streamlearn.hypotheses import Thresholds
+    >>> from streamlearn.realizable import Halving
+    >>> learner = Halving(Thresholds(7))
+    >>> isinstance(learner, Learner), str(learner.bounded), learner.guarantee()
+    (True, 'mistakes', 3.0)
     """
 
     bounded: ClassVar[Measure]

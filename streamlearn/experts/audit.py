@@ -82,10 +82,21 @@ class AuditEstimate:
 
 
 class AuditedRegret:
-    """Estimates regret on all mail from a random sample, with the parameters of `AuditEstimate`.
+    """Estimates regret on all mail from a random sample.
 
     `estimate` is the largest of unbiased estimates, one for each expert, so it errs upward.
 
+    Parameters
+    ----------
+    n_experts
+        How many experts it is compared with.
+    floor
+        The least chance of an audit.
+    delta
+        The chance that the interval ever misses.
+
+    Examples
+    --------
     >>> regret = AuditedRegret(n_experts=2, floor=0.5)
     >>> regret.add(served=1.0, losses=[0, 1], probability=0.5)
     >>> regret.estimate, regret.interval[0] < 2 < regret.interval[1]

@@ -40,7 +40,17 @@ def by_name(voters: Sequence[str], bits: int, abstained: int) -> dict[str, bool]
 
 
 class Receipt(msgspec.Struct):
-    """A mail and what was served for it. Give it to `SpamFilter.learn` when the label comes."""
+    """A mail and what was served for it. Give it to `SpamFilter.learn` when the label comes.
+
+    Examples
+    --------
+    >>> from streamlearn import SpamFilter
+    >>> model = SpamFilter()
+    >>> receipt = model.serve({"subject": "Claim your prize"}, user="sales")
+    >>> model.learn(receipt, True)
+    >>> receipt.served.verdict, receipt.user, receipt.label
+    ('unsure', 'sales', True)
+    """
 
     mail: Mail
     served: Served

@@ -96,16 +96,36 @@ class SpamFilter(MiniBatchClassifier):
         The journal that a loaded model was exported from. It is None if the file named none, and
         once the model has learned anything more.
 
+    Examples
+    --------
+    It is a River classifier.
+
     >>> model = SpamFilter()
     >>> model.learn_one({"subject": "Claim your prize"}, True)
-    >>> receipt = model.serve({"subject": "Minutes of the meeting"})
-    >>> receipt.served.verdict, receipt.served.reason
-    ('unsure', 'no ham learned yet')
-    >>> model.learn(receipt, False)
+    >>> model.learn_one({"subject": "Minutes of the meeting"}, False)
     >>> model.predict_proba_one({"subject": "Your prize"})[True] > 0.5
     True
     >>> model.predict_one({"subject": "The meeting"})
     False
+
+    When the label comes later, keep a receipt. A filter that knows so little blocks nothing.
+
+    >>> receipt = model.serve({"subject": "Claim your prize"})
+    >>> receipt.served.verdict, model.probation > 0
+    ('unsure', True)
+    >>> model.learn(receipt, True)
+
+    After some training, it does.
+
+    >>> from itertools import islice
+    >>> from streamlearn.evaluation.generator import generated_mail
+    >>> mails = generated_mail()
+    >>> for example in islice(mails, 1000):
+    ...     model.learn_one(example.mail, example.label)
+    >>> spam = [example.mail for example in islice(mails, 100) if example.label]
+    >>> verdicts = [served.verdict for served in model.serve_many(spam)]
+    >>> model.probation, verdicts.count("spam") > len(spam) / 2
+    (0, True)
     """
 
     def __init__(

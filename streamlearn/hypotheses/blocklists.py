@@ -33,8 +33,17 @@ class Blocklists(HypothesisClass):
 
     Its Littlestone dimension and its VC dimension are both k.
 
-    A hypothesis is a frozenset. An instance is a sender: bare, or the named `feature`.
+    A hypothesis is a frozenset.
 
+    Parameters
+    ----------
+    k
+        The most senders on a list.
+    feature
+        The feature that holds the sender. An instance may also be a bare sender.
+
+    Examples
+    --------
     >>> Blocklists(k=3).littlestone_dimension()
     3
     """

@@ -69,6 +69,13 @@ class Rules(EnumeratedClass):
 
     The dimensions are therefore the largest that so many rules can have, floor(lg n).
 
+    Parameters
+    ----------
+    predicates
+        Functions that take a feature dict, and return true or false. Each is one hypothesis.
+
+    Examples
+    --------
     >>> rules = Rules([lambda x: x["links"] > 3, lambda x: "prize" in x["subject"]])
     >>> rules.votes({"links": 9, "subject": "Minutes"}).tolist(), rules.littlestone_dimension()
     ([True, False], 1)
@@ -102,7 +109,13 @@ class Rules(EnumeratedClass):
 
 
 class Constants(EnumeratedClass):
-    """The class of two hypotheses: one always says False, and the other always True."""
+    """The class of two hypotheses: one always says False, and the other always True.
+
+    Examples
+    --------
+    >>> Constants().votes({"any": "instance"}).tolist(), Constants().littlestone_dimension()
+    ([False, True], 1)
+    """
 
     size = 2
 

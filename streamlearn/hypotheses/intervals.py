@@ -21,7 +21,14 @@ class Intervals(GridClass):
     """The class of all rules `a <= x <= b` for points a and b of a grid, and the empty interval.
 
     An instance is any number, on the grid or not. On n points the Littlestone dimension is a little
-    under 2 lg n, and the VC dimension is 2. The parameters are those of `Thresholds`.
+    under 2 lg n, and the VC dimension is 2.
+
+    Parameters
+    ----------
+    points
+        The grid, or a count n for 0 to n - 1.
+    feature
+        The feature to compare. By default, a dict's only entry.
 
     Examples
     --------

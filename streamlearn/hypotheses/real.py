@@ -19,8 +19,15 @@ ROUNDING = 1 - 1e-9  # so that 0.3 - 0.1 reaches a scale of 0.2
 class RealClass:
     """A table of real values: a row is a hypothesis and a column an instance.
 
-    Instances are given as for `FiniteClass`.
+    Parameters
+    ----------
+    rows
+        The table.
+    feature
+        The feature that holds the column's number. By default, a dict's only entry.
 
+    Examples
+    --------
     >>> scores = RealClass([[-1, -1], [-1, 1], [1, -0.2], [1, 0.2]])
     >>> scores.margin_dimension(0.2), scores.margin_dimension(0.5)
     (2, 1)

@@ -66,8 +66,17 @@ class Subsets(_SmallSets):
 
     Its Littlestone dimension and its VC dimension are both k.
 
-    An instance is a point: bare, a dict's only entry, or the named `feature`.
+    Parameters
+    ----------
+    n
+        The number of points.
+    k
+        The most points in a set.
+    feature
+        The feature that holds the point. By default, a dict's only entry, or the bare instance.
 
+    Examples
+    --------
     >>> Subsets(20, k=2).littlestone_dimension(), len(Subsets(20, k=2))
     (2, 211)
     """

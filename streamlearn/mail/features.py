@@ -55,11 +55,22 @@ class MailFeatures(base.Transformer):
         Give a read-only `SparseVector` in place of a dict. This library's linear learners are much
         faster on one, and `MailFeatures() | learner` sets this for them. River's own need a dict.
 
+    Examples
+    --------
     >>> from streamlearn.linear import Perceptron
     >>> model = MailFeatures() | Perceptron()
     >>> model.learn_one({"subject": "Claim your prize"}, True)
     >>> model.predict_one(b"Subject: Your prize\\n\\n")
     True
+
+    It works before any of River's own classifiers too.
+
+    >>> from river import linear_model
+    >>> model = MailFeatures() | linear_model.LogisticRegression()
+    >>> model.learn_one({"subject": "Claim your prize"}, True)
+    >>> model.learn_one({"subject": "Minutes of the meeting"}, False)
+    >>> model.predict_one({"subject": "Your prize"}), model.predict_one({"subject": "The meeting"})
+    (True, False)
     """
 
     def __init__(self, sparse: bool = False) -> None:

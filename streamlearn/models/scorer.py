@@ -55,6 +55,35 @@ class Scorer(abc.ABC):
         Whether its scores are chances, to which probation and caution apply.
     failure
         Why it is set aside and gives no more answers, if it is.
+
+    Examples
+    --------
+    This one ignores the mail, and gives the share of spam so far.
+
+    >>> from streamlearn import SpamFilter
+    >>> class BaseRate(Scorer):
+    ...     name, voters = "base-rate", ("share",)
+    ...
+    ...     def __init__(self):
+    ...         self.experience = Experience()
+    ...
+    ...     def score(self, excerpts):
+    ...         ham, spam = self.experience.ham, self.experience.spam
+    ...         return [((spam + 1) / (ham + spam + 2), int(spam > ham))] * len(excerpts)
+    ...
+    ...     def learn(self, excerpt, y, previous):
+    ...         self.experience.update(y, previous)
+    ...
+    ...     def dump(self):
+    ...         return {"experience": self.experience.to_array()}
+    ...
+    ...     def load(self, arrays):
+    ...         self.experience = Experience(*arrays["experience"].tolist())
+    >>> model = SpamFilter(scorer=BaseRate)
+    >>> model.learn_one("Claim your prize", True)
+    >>> copy = SpamFilter.from_bytes(model.to_bytes(), scorer=BaseRate)
+    >>> round(copy.predict_proba_one("Anything")[True], 2)
+    0.67
     """
 
     name: str

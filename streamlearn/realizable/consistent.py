@@ -11,7 +11,13 @@ class Consistent(FiniteRealizableLearner):
     If some hypothesis gives all the labels, and each arrives at once, it makes at most |H| - 1
     mistakes.
 
-    The parameters are those of `SOA`, but the class must be finite.
+    Parameters
+    ----------
+    hypotheses
+        A finite class.
+    strict
+        Whether a label that nothing fits raises `NotRealizableError`, or is skipped and voids the
+        guarantee.
 
     Examples
     --------

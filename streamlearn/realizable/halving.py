@@ -12,7 +12,13 @@ class Halving(FiniteRealizableLearner):
     If some hypothesis gives all the labels, and each arrives at once, every mistake halves the
     version space, so there are at most floor(lg|H|).
 
-    The parameters are those of `SOA`, but the class must be finite.
+    Parameters
+    ----------
+    hypotheses
+        A finite class.
+    strict
+        Whether a label that nothing fits raises `NotRealizableError`, or is skipped and voids the
+        guarantee.
 
     Examples
     --------

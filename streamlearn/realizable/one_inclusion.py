@@ -52,7 +52,13 @@ class OneInclusionGraph(FiniteRealizableLearner):
     labels, round t is a mistake with chance at most VC/t, so the expected mistakes are at most
     VC (1 + ln T). Sorted or adversarial instances void this, so `guarantee` has to be told.
 
-    The parameters are those of `SOA`, but the class must be finite.
+    Parameters
+    ----------
+    hypotheses
+        A finite class.
+    strict
+        Whether a label that nothing fits raises `NotRealizableError`, or is skipped and voids the
+        guarantee.
 
     Examples
     --------
