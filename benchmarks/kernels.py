@@ -23,7 +23,7 @@ from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel, finished, n
 from streamlearn.mail.mime.storage import _copy_without_returns
 
 RUNS = 9
-LOAD = "from streamlearn.filter import compile_kernels; compile_kernels()"
+LOAD = "from streamlearn.filter.compiling import _TRIALS; [trial() for trial in _TRIALS]"
 NUMBAS_LOADER = """
 from numba.core.caching import FunctionCache
 from streamlearn import jit_cache

@@ -8,7 +8,9 @@ import socket
 import statistics
 import tempfile
 import time
+from collections import namedtuple
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -19,10 +21,17 @@ from benchmarks.workloads import mail_of, with_attachment
 from streamlearn.mail import fields, read_mail
 from tests.support import milter_client
 from tests.support.broker import free_port
+from tests.support.releases import RELEASES, checked_out, program_in
 from tests.support.serve_process import NoKafka, Server
 from tests.support.service import COMMAND, total
 
 TRAINING = 500
+
+
+class Costs(namedtuple("Costs", "wait cpu")):
+    @property
+    def shown(self):
+        return f"{self.wait:.2f}", f"{self.cpu:.2f}"
 
 
 def cpu_seconds(*daemons):
@@ -54,9 +63,11 @@ def milter_session(raw):
 
 
 class AllProtocols(Server):
-    def __init__(self, folder):
+    def __init__(self, folder, *options, program=(COMMAND,)):
         self._http_port = free_port()
-        super().__init__(NoKafka(folder), "state", "--http", f"127.0.0.1:{self._http_port}")
+        options = "--http", f"127.0.0.1:{self._http_port}", *options
+        super().__init__(NoKafka(folder), "state", *options)
+        self.program = program
 
     def post(self, path, body, kind="application/json"):
         token = (self.state_dir / "http-token").read_text().strip()
@@ -75,11 +86,14 @@ class AllProtocols(Server):
 
 
 @contextmanager
-def taught_server():
+def taught_server(*options, **program):
     """Gives a server on the embedded journal, and mail that it has not seen."""
     mails = mail_of("spamassassin")
     random.Random(0).shuffle(mails)
-    with tempfile.TemporaryDirectory() as scratch, AllProtocols(Path(scratch)) as server:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        AllProtocols(Path(scratch), *options, **program) as server,
+    ):
         server.ready()
         for raw, is_spam in mails[:TRAINING]:
             server.label(is_spam, mail={"raw": raw.decode(errors="replace")})
@@ -96,7 +110,32 @@ def costs(server, ask, requests):
         times.append(time.perf_counter() - start)
     server.counted(expected)
     cpu = (cpu_seconds(server) - before) / len(requests)
-    return f"{1000 * statistics.median(times):.2f}", f"{1000 * cpu:.2f}"
+    return Costs(1000 * statistics.median(times), 1000 * cpu)
+
+
+def in_turns(servers, ask, requests, rounds=4):
+    """Each server's CPU for a request in µs, in the best of the rounds that they take in turn."""
+    shares = (requests[number::rounds] for number in range(rounds))
+    cpus = [[costs(one, partial(ask, one), share).cpu for one in servers] for share in shares]
+    return [1000 * min(column) for column in zip(*cpus, strict=True)]
+
+
+def by_milter(server, session):
+    return exchange(server.milter, session)
+
+
+def by_spamd(server, raw):
+    return ask_spamd(server.spamd, b"CHECK", raw)
+
+
+def last_release():
+    """A server's CPU for one mail of spamassassin on a new connection, in µs"""
+    yield "Protocol", "Now", "Release 0.2.0", "Ratio"
+    released = program_in(checked_out(RELEASES["0.2.0"]))
+    with taught_server() as (now, mails), taught_server(program=released) as (before, _):
+        for name, prepare, ask in ("milter", milter_session, by_milter), ("spamd", bytes, by_spamd):
+            own, old = in_turns((now, before), ask, [prepare(raw) for raw, _ in mails])
+            yield name, f"{own:.0f}", f"{old:.0f}", f"{own / old:.2f}"
 
 
 def protocols():
@@ -109,13 +148,13 @@ def protocols():
             for size, times in ((73_000, 1000), (730_000, 300))
         ]
         for name, (prepare, ask) in {
-            "milter": (milter_session, lambda session: exchange(server.milter, session)),
-            "spamd": (bytes, lambda raw: ask_spamd(server.spamd, b"CHECK", raw)),
+            "milter": (milter_session, partial(by_milter, server)),
+            "spamd": (bytes, partial(by_spamd, server)),
             "HTTP": (bytes, lambda raw: server.post("/v1/score", raw, "message/rfc822")),
         }.items():
             for sized in sizes:
                 size = f"{statistics.mean(map(len, sized)) / 1000:,.0f}"
-                yield name, size, *costs(server, ask, list(map(prepare, sized)))
+                yield name, size, *costs(server, ask, list(map(prepare, sized))).shown
 
 
 def users():
@@ -132,7 +171,7 @@ def users():
                 server.label(is_spam, **named)
 
             examples = [(fields(read_mail(raw).excerpt), label) for raw, label in mails[:3000]]
-            yield f"{many:,}", *costs(server, ask, examples)
+            yield f"{many:,}", *costs(server, ask, examples).shown
 
 
 def commands():
@@ -155,4 +194,4 @@ def commands():
                 yield name, f"{stored:,}", *elapsed_and_cpu(command, mails[0][0], runs=5)
 
 
-SECTIONS = [protocols, users, commands]
+SECTIONS = [protocols, last_release, users, commands]

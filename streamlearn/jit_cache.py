@@ -24,6 +24,8 @@ from llvmlite import binding
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.runtime import _nrt_python
 
+COMPILING = "Compiling the filter for this machine. That takes up to half a minute, once."
+
 log = logging.getLogger(__name__)
 
 
@@ -33,6 +35,12 @@ def cache_for(function: Callable[..., Any]) -> Any:
         return _Cache(function)
     except RuntimeError:  # no writable cache folder, as in a read-only container
         return _MissingCache()
+
+
+def awaits_compiling(kernel: Any) -> bool:
+    """Whether a kernel with no parameters is missing from a cache that could keep it."""
+    can_keep = isinstance(kernel._cache, _Cache)
+    return can_keep and not kernel._cache.load_overload((), kernel.targetctx)
 
 
 @cache
@@ -118,7 +126,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         except Exception:  # no file, or one that names a class which has since moved
             found = None
         if found is None:
-            _log_once(logging.INFO, "Compiling the filter. That takes up to a minute, once.")
+            _log_once(logging.INFO, COMPILING)
         return found
 
     def save_overload(self, sig: object, data: object) -> None:

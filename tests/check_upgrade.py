@@ -1,11 +1,9 @@
 """A live upgrade from each release in git's history: `make upgrade-check`."""
 
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
 import time
 from pathlib import Path
 from urllib.request import Request, urlopen
@@ -17,13 +15,12 @@ from streamlearn.journal.entries import ModelPart
 from streamlearn.kafka.journal import KafkaJournal
 from streamlearn.kafka.logs import KafkaLogs
 from tests.support.broker import free_port
-from tests.support.corpora import CACHE
 from tests.support.fault_run import check
+from tests.support.releases import RELEASES, checked_out, program_in
 from tests.support.serve_process import NoKafka, Server
 from tests.support.service import COMMAND
 from tests.support.traffic import email_records, generated, label_record, label_records
 
-RELEASES = {"0.1.0": "10e7ffd", "0.2.0": "0a3396b"}
 ROOT = Path(__file__).parents[1]
 EXAMPLES = generated(1500)
 
@@ -56,24 +53,6 @@ Journal.append = lambda self, entries: [append(self, [next(iter(entries))]), os.
 from streamlearn.cli import main
 main()
 """
-
-
-def checked_out(commit):
-    folder = CACHE / f"release-{commit}"
-    if not folder.exists():
-        archive = subprocess.run(
-            ["git", "archive", commit], cwd=ROOT, capture_output=True, check=True
-        )
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(folder, filter="data")
-    return folder
-
-
-def program_in(folder):
-    start = (
-        f"import sys; sys.path.insert(0, {str(folder)!r}); import streamlearn.cli as c; c.main()"
-    )
-    return sys.executable, "-c", start
 
 
 @pytest.fixture(scope="module", params=RELEASES)

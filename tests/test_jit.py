@@ -108,3 +108,14 @@ def test_a_damaged_file_is_compiled_again_and_replaced(package):
 def test_the_log_says_once_that_a_start_is_compiling(package):
     code = f"import logging; logging.basicConfig(level='INFO'); {CALL}"
     assert [run(package, code).stderr.count("Compiling") for _ in range(2)] == [1, 0]
+
+
+def test_a_kernel_awaits_compiling_until_it_is_stored_and_only_where_it_can_be(package):
+    ask = "print(awaits_compiling(first))"
+    start = "from streamlearn.caller import first; from streamlearn.jit_cache import *"
+    blocked = package / "__pycache__"
+    blocked.touch()
+    nowhere = {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
+    assert run(package, f"{start}; {ask}", **nowhere).stdout == "False\n"
+    blocked.unlink()
+    assert run(package, f"{start}; {ask}; first(); {ask}").stdout == "True\nFalse\n"

@@ -13,6 +13,7 @@ import click
 
 from streamlearn.cli.ignore_options import ignore_header_option, ignore_text_option
 from streamlearn.cli.options import option
+from streamlearn.cli.progress import compile_once
 from streamlearn.cli.threshold_options import threshold_options
 from streamlearn.cli.train import model_option
 from streamlearn.errors import StreamlearnError
@@ -59,6 +60,7 @@ def classify(
 
     spam_filter = SpamFilter.load(model, **thresholds, shadows=None)
     spam_filter.ignore(ignored_headers, ignored_texts)
+    compile_once()
     if spam_filter.untrained:
         click.echo(f"Every verdict is unsure: {spam_filter.untrained}.", err=True)
     show = _as_json if as_json else _as_text

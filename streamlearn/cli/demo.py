@@ -101,8 +101,10 @@ def demo(
             from streamlearn.demo.run import SHADOWS, SILENCE_SECONDS, Clock, Demo
             from streamlearn.engine.embedded import embedded_engine
             from streamlearn.engine.live_model import own_models
+            from streamlearn.filter import compile_kernels
             from streamlearn.journal.settings import SettingsChange
 
+            compile_kernels()
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamlearn-")))
             given = given_settings(**chosen, silence=SILENCE_SECONDS)
             change = SettingsChange(given, dict.fromkeys(SHADOWS, "shadow"), named=list(SHADOWS))

@@ -11,7 +11,7 @@ from streamlearn.cli.feedback_options import feedback_options, silence_option
 from streamlearn.cli.model_options import model_options
 from streamlearn.cli.options import option
 from streamlearn.cli.outputs import OUTPUT_FILE, REPORT, SCORES, output_file
-from streamlearn.cli.progress import progress
+from streamlearn.cli.progress import compile_once, progress
 from streamlearn.cli.source_options import SourceCommand, source_options
 from streamlearn.cli.threshold_options import ham_cost_option, threshold_options
 from streamlearn.errors import StreamlearnError
@@ -59,6 +59,7 @@ def evaluate(
 
     if scores and report and scores.resolve() == report.resolve():
         raise StreamlearnError(f"--scores and --report both name {report}")
+    compile_once()
     model = SpamFilter(**thresholds, **models)
     model.ignore(examples.ignored_headers, examples.ignored_texts)
     with output_file(scores, SCORES) as lines, output_file(report, REPORT) as page:

@@ -14,6 +14,17 @@ Item = TypeVar("Item")
 LOG_SECONDS = 5.0
 
 
+def compile_once() -> None:
+    """At the first start after an installation, compile the filter, and tell a terminal so."""
+    from streamlearn.filter.compiling import compile_kernels, is_first_start
+    from streamlearn.jit_cache import COMPILING
+
+    if is_first_start():
+        if sys.stderr.isatty():
+            click.echo(COMPILING, err=True)
+        compile_kernels()
+
+
 @contextmanager
 def progress(mails: Iterable[Item], doing: str) -> Iterator[Iterable[Item]]:
     """Gives the same mails, and shows how many of them have been taken."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from streamlearn.cli.options import option, source_of
-from streamlearn.cli.progress import progress
+from streamlearn.cli.progress import compile_once, progress
 from streamlearn.cli.service_options import Service, service_options
 from streamlearn.cli.source_options import SourceCommand, for_service, source_options
 from streamlearn.cli.threshold_options import threshold_options
@@ -48,6 +48,7 @@ def train(
     An existing model file goes on learning, and keeps the thresholds and what is to be ignored.
     With --bootstrap-servers or --state-dir the mail teaches a running service instead.
     """
+    compile_once()
     tally = _Tally()
     with progress(examples, "Training") as mails:
         if any(service) and _service_is_meant():

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from streamlearn.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from streamlearn.filter.compiling import compile_kernels
     from streamlearn.filter.model_file import ModelFileError
     from streamlearn.filter.receipt import Receipt, Served
-    from streamlearn.filter.spam_filter import SpamFilter, compile_kernels
+    from streamlearn.filter.spam_filter import SpamFilter
     from streamlearn.models.adapter import AddedModel, as_added_model
     from streamlearn.models.builtin import BuiltinScorer
     from streamlearn.models.experience import Experience
@@ -17,9 +18,10 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "compiling": "compile_kernels",
             "model_file": "ModelFileError",
             "receipt": "Receipt Served",
-            "spam_filter": "SpamFilter compile_kernels",
+            "spam_filter": "SpamFilter",
             ".models.adapter": "AddedModel as_added_model",
             ".models.builtin": "BuiltinScorer",
             ".models.experience": "Experience",

@@ -36,7 +36,6 @@ from streamlearn.filter.verdict import (
 from streamlearn.learner import MiniBatchClassifier, binary
 from streamlearn.mail import Excerpt, Mail, read_mail
 from streamlearn.mail.gateways.ignored import header_names, phrases, without_ignored
-from streamlearn.mail.hashing import hash_features
 from streamlearn.mail.messages import message_bytes
 from streamlearn.models.builtin import BuiltinScorer
 from streamlearn.models.experience import UNTRAINED
@@ -595,31 +594,6 @@ class SpamFilter(MiniBatchClassifier):
     @property
     def _limits(self) -> Limits:
         return Limits(self.ham_threshold, self.spam_threshold, self.caution)
-
-
-_TRIAL = b"""Subject: =?utf-8?q?Tr=C3=ADal?=
-Content-Type: multipart/mixed; boundary=b
-
->From a mailbox
---b
-Content-Type: text/html
-
-<p>&#x202E;lairt<p>www.google.com %b
---b
-Content-Transfer-Encoding: base64
-
-VHJpYWw=
-"""
-
-
-def compile_kernels() -> None:
-    """Compile or load every kernel of reading, scoring and learning, so that no mail waits."""
-    words = b" ".join(b"word%d" % number for number in range(3000))
-    model = SpamFilter()
-    model.learn(receipt := model.serve(_TRIAL % words), True)
-    model.serve(receipt.mail)  # the aggregator weighs only votes for spam
-    model.aggregator.charge_losses([0.0], 0.0, 0.0)  # for an expert that has no answer
-    hash_features(receipt.mail.excerpt)  # for added models
 
 
 def _check_caution(caution: object) -> None:
