@@ -4,11 +4,10 @@ import asyncio
 import logging
 import math
 import resource
-import socket
 import traceback
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from time import monotonic
-from typing import ClassVar, cast
+from typing import ClassVar
 
 MAX_CONNECTIONS = 500  # for each listener; one more replaces the one that has been silent longest
 WANTED_FILES = 8192
@@ -39,31 +38,26 @@ def log_failure(what: str, error: BaseException) -> None:
 
 
 class Listener:
-    """Accepts connections on a socket, and drops those that are too many or past their deadline."""
+    """Counts a socket's connections, and drops those that are too many or past their deadline."""
 
     _serving: ClassVar[set["Listener"]] = set()  # they share the process's open files
 
-    def __init__(self, sock: socket.socket) -> None:
+    def __init__(self) -> None:
         self.connections: set[Connection] = set()
-        self._sock = sock
         self._files = _as_number(resource.getrlimit(resource.RLIMIT_NOFILE)[0])
         self._warned_at: dict[str, float] = {}
 
-    async def accept_forever(self, connect: Callable[[], "Connection"]) -> None:
-        """Accept until cancelled. Open connections stay so, until `drop_all`."""
-        loop = asyncio.get_running_loop()
-        server = await loop.create_server(connect, sock=self._sock, backlog=ACCEPTED_AT_ONCE)
-        self._sock.listen(MAX_CONNECTIONS)  # asyncio took its backlog for the queue's length too
+    async def keep_deadlines(self) -> None:
+        """Drop late connections until cancelled. The others stay open, until `drop_all`."""
         self._serving.add(self)
         try:
             while True:
                 await asyncio.sleep(CHECK_SECONDS)
                 now = monotonic()
-                for late in [one for one in self.connections if one.deadline < now]:
-                    late.drop()
+                for connection in list(self.connections):
+                    connection.drop_if_late(now)
         finally:
             self._serving.discard(self)
-            server.close()
 
     def admit(self, connection: "Connection") -> None:
         """Count a new connection, in the place of an old one if need be."""
@@ -87,11 +81,11 @@ class Listener:
             log.warning("%s", message)
 
 
-class Connection(asyncio.Protocol):
-    """One client of a listener. It passes all that happens on to the protocol that it wraps."""
+class Connection(ABC):
+    """One client of a listener."""
 
-    def __init__(self, listener: Listener, protocol: asyncio.Protocol, seconds: float) -> None:
-        self.listener, self.protocol = listener, protocol
+    def __init__(self, listener: Listener, seconds: float) -> None:
+        self.listener = listener
         self.allow(seconds)
 
     def allow(self, seconds: float) -> None:
@@ -99,28 +93,11 @@ class Connection(asyncio.Protocol):
         self.heard_at = monotonic()
         self.deadline = self.heard_at + seconds
 
+    def drop_if_late(self, now: float) -> None:
+        """Drop it if its deadline has passed."""
+        if self.deadline < now:
+            self.drop()
+
+    @abstractmethod
     def drop(self) -> None:
-        """Close the connection without sending what is left."""
-        self.listener.connections.discard(self)
-        self.transport.abort()
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
-        self.listener.admit(self)
-        self.protocol.connection_made(transport)
-
-    def connection_lost(self, error: Exception | None) -> None:
-        self.listener.connections.discard(self)
-        self.protocol.connection_lost(error)
-
-    def data_received(self, data: bytes) -> None:
-        self.protocol.data_received(data)
-
-    def eof_received(self) -> bool | None:
-        return self.protocol.eof_received()
-
-    def pause_writing(self) -> None:
-        self.protocol.pause_writing()
-
-    def resume_writing(self) -> None:
-        self.protocol.resume_writing()
+        """Close the connection without sending what is left, and leave its listener."""

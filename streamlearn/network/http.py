@@ -7,7 +7,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from threading import Thread
 from time import monotonic
 from typing import cast
@@ -15,7 +15,13 @@ from typing import cast
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from streamlearn.network.connections import Connection, Listener, log_failure
+from streamlearn.network.connections import (
+    ACCEPTED_AT_ONCE,
+    MAX_CONNECTIONS,
+    Connection,
+    Listener,
+    log_failure,
+)
 
 HEAD_SECONDS = 5  # for a request's line and headers, from the connection or the last response
 TRANSFER_SECONDS = 60  # for its body; and again for the response to be made and taken
@@ -38,9 +44,14 @@ async def serve_http(sock: socket.socket, app: web.Application) -> None:
         shutdown_timeout=STOP_SECONDS / 2,  # it waits twice
     )
     await runner.setup()
-    listener, new_protocol = Listener(sock), cast(web.Server, runner.server)
+    listener, new_protocol = Listener(), cast(web.Server, runner.server)
     try:
-        await listener.accept_forever(lambda: _Connection(listener, new_protocol()))
+        server = await asyncio.get_running_loop().create_server(
+            lambda: _Connection(listener, new_protocol()), sock=sock, backlog=ACCEPTED_AT_ONCE
+        )
+        sock.listen(MAX_CONNECTIONS)  # asyncio took its backlog for the queue's length too
+        with closing(server):
+            await listener.keep_deadlines()
     finally:
         await runner.cleanup()
         listener.drop_all()
@@ -65,11 +76,15 @@ def serving_on_thread(sock: socket.socket, app: web.Application) -> Iterator[Non
         thread.join()
 
 
-class _Connection(Connection):
-    """Sets the deadline for each step of a request. Sending a little at a time never extends it."""
+class _Connection(Connection, asyncio.Protocol):
+    """Sets the deadline for each step of a request. Sending a little at a time never extends it.
+
+    It passes all that happens on to aiohttp's protocol.
+    """
 
     def __init__(self, listener: Listener, protocol: asyncio.Protocol) -> None:
-        super().__init__(listener, protocol, HEAD_SECONDS)
+        super().__init__(listener, HEAD_SECONDS)
+        self.protocol = protocol
         self._request: web.Request | None = None
         self._is_idle = True  # nothing has come since the last response
         self._has_ended = False  # the client will send no more
@@ -99,6 +114,25 @@ class _Connection(Connection):
         request, queued = self._request, cast(web.RequestHandler, self.protocol)._messages
         if queued and request is not None and not request.content.is_eof():
             request.content.set_exception(web.RequestPayloadError("a chunk is broken"))
+
+    def drop(self) -> None:
+        self.listener.connections.discard(self)
+        self.transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self.listener.admit(self)
+        self.protocol.connection_made(transport)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.listener.connections.discard(self)
+        self.protocol.connection_lost(error)
+
+    def pause_writing(self) -> None:
+        self.protocol.pause_writing()
+
+    def resume_writing(self) -> None:
+        self.protocol.resume_writing()
 
     def data_received(self, data: bytes) -> None:
         self._is_idle = False

@@ -5,13 +5,13 @@ Any header in the verifier's name that the milter sees is then the verifier's ow
 milter that it has run, the pass leaves a ticket in the mail.
 """
 
-import asyncio
 import logging
 import secrets
 from collections import OrderedDict
 from typing import TYPE_CHECKING
 
 from streamlearn.engine.headers import AUTHENTICATION_RESULTS, may_claim
+from streamlearn.servers.listeners import Client
 from streamlearn.servers.marks import MAX_FORGED
 from streamlearn.servers.milter_protocol import Conversation
 
@@ -35,9 +35,9 @@ class FirstPass:
         self.gateway = gateway
         self._unused: OrderedDict[bytes, tuple[str, str]] = OrderedDict()
 
-    async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def handle(self, client: Client) -> None:
         """Serve one connection."""
-        await _Cleaning(self).run(reader, writer)
+        await _Cleaning(self).run(client)
 
     def issue(self, queue_id: str, authserv_id: str) -> bytes:
         """A ticket for a mail that has no header left in this name."""

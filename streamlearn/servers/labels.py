@@ -6,6 +6,7 @@ its side. The answer is a JSON object with `outcomes` or with `error`.
 
 import asyncio
 import logging
+import math
 import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,7 @@ from streamlearn.engine.records import read_feedback
 from streamlearn.errors import StreamlearnError
 from streamlearn.journal.log import LABEL_SOCKET
 from streamlearn.network.addresses import Address, bind
-from streamlearn.servers.listeners import TRANSFER_SECONDS, send
+from streamlearn.servers.listeners import Client, transfer_deadline
 
 log = logging.getLogger(__name__)
 
@@ -48,13 +49,14 @@ class Labels:
         self._engine = engine
         self._teacher = ThreadPoolExecutor(1, "label")  # labels can block for long
 
-    async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def handle(self, client: Client) -> None:
         """Answer one command."""
-        await send(writer, b"\n")
-        async with asyncio.timeout(TRANSFER_SECONDS):
-            lines = await reader.read()
+        await client.send(b"\n")
+        client.due = transfer_deadline()
+        lines = await client.read_all()
+        client.due = math.inf
         answer = await asyncio.wrap_future(self._teacher.submit(self._label, lines))
-        await send(writer, msgspec.json.encode(answer))
+        await client.send(msgspec.json.encode(answer))
 
     def _label(self, lines: bytes) -> dict[str, object]:
         try:

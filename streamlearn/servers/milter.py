@@ -1,6 +1,5 @@
 """The milter that gives each mail its verdict during delivery."""
 
-import asyncio
 import re
 from collections import Counter
 from contextlib import closing
@@ -12,6 +11,7 @@ from streamlearn.engine.headers import header_block
 from streamlearn.servers import marks
 from streamlearn.servers.buffers import MailBuffer
 from streamlearn.servers.first_pass import TICKET_HEADER, FirstPass
+from streamlearn.servers.listeners import Client
 from streamlearn.servers.marks import MAX_FORGED
 from streamlearn.servers.milter_protocol import Conversation, rejection
 
@@ -48,10 +48,10 @@ class Milter:
         self.outgoing = outgoing
         self.memory = gateway.memory
 
-    async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def handle(self, client: Client) -> None:
         """Serve one connection."""
         with closing(_Judging(self)) as conversation:
-            await conversation.run(reader, writer)
+            await conversation.run(client)
 
 
 class _Judging(Conversation):
@@ -82,6 +82,8 @@ class _Judging(Conversation):
             self._ticket = self._ticket or value.strip()
         else:
             self._mail.add(b"%b: %b\r\n" % (name, value))
+        if key[:3] != b"x-s":  # as the ticket's name and every verdict's starts
+            return
         if key == _TICKET or marks.is_forged(name, self._milter.own_header_only):
             # Those that we write have a budget each, so that other names cannot use it up.
             ours = key == _TICKET or key in marks.WRITTEN

@@ -1,11 +1,11 @@
 """The milter protocol, by which Postfix and Sendmail show a mail to a filter during delivery."""
 
-import asyncio
+import math
 import struct
 from abc import ABC, abstractmethod
 
-from streamlearn.servers import buffers, listeners, marks
-from streamlearn.servers.listeners import ProtocolError
+from streamlearn.servers import marks
+from streamlearn.servers.listeners import Client, ProtocolError, transfer_deadline
 from streamlearn.usernames import user_name
 
 VERSION = 6
@@ -83,7 +83,8 @@ class Conversation(ABC):
     wants_body = True
 
     def __init__(self) -> None:
-        self._actions = self._flags = 0
+        self._actions = 0
+        self._awaited = set(_NO_REPLY)  # the commands that wait for a reply
         self.client = self.helo = b""
         self.queue_id: str | None = None
         self.login: str | None = None  # by SASL
@@ -129,26 +130,27 @@ class Conversation(ABC):
             replies += [_header_packet(INSERT_HEADER, 0, *header) for header in reversed(insert)]
         return b"".join([*replies, _packet(CONTINUE)])
 
-    async def run(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def run(self, client: Client) -> None:
         """Answer the mail server until it leaves."""
         packets = _Packets()
         while True:
-            async with asyncio.timeout_at(self._deadline):
-                data = await reader.read(buffers.CHUNK)
+            client.due = self._deadline or math.inf
+            data = await client.read()
+            client.due = math.inf
             if not data:
                 return
             for command, payload in packets.feed(data):
                 if command == QUIT:
                     return
                 if reply := self._answer(command, payload):
-                    await listeners.send(writer, reply)
+                    await client.send(reply)
 
     def _answer(self, command: int, payload: bytes) -> bytes:
         if command == MACROS:
             self._note_macros(payload)
             return b""
         if self._deadline is None and command in (HEADER, END_OF_HEADERS, BODY):
-            self._deadline = asyncio.get_running_loop().time() + listeners.TRANSFER_SECONDS
+            self._deadline = transfer_deadline()
         if command == HEADER:
             name, _, value = payload.partition(b"\0")
             self.on_header(name.rstrip(), value.removesuffix(b"\0"))
@@ -175,8 +177,7 @@ class Conversation(ABC):
             self.queue_id = self.login = None  # not at MAIL, since their macros come before that
             self.start_mail()
             return reply
-        awaited = command in _NO_REPLY and not self._flags & _NO_REPLY[command]
-        return _packet(CONTINUE) if awaited else b""
+        return _packet(CONTINUE) if command in self._awaited else b""
 
     def _negotiate(self, payload: bytes) -> bytes:
         if len(payload) < 12:
@@ -184,8 +185,9 @@ class Conversation(ABC):
         version, actions, flags = struct.unpack_from("!III", payload)
         self._actions = actions & (_MAY_ADD | _MAY_CHANGE)
         unwanted = _NOT_SENT if self.wants_body else _NOT_SENT | _NO_BODY
-        self._flags = flags & (sum(_NO_REPLY.values()) | unwanted)
-        agreed = struct.pack("!III", min(version, VERSION), self._actions, self._flags)
+        flags &= sum(_NO_REPLY.values()) | unwanted
+        self._awaited = {command for command, flag in _NO_REPLY.items() if not flags & flag}
+        agreed = struct.pack("!III", min(version, VERSION), self._actions, flags)
         return _packet(NEGOTIATE, agreed)
 
     def _note_macros(self, payload: bytes) -> None:

@@ -2,19 +2,20 @@
 
 import asyncio
 import logging
+import math
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
+from functools import lru_cache, partial
 from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import TYPE_CHECKING, Any
 
 from streamlearn.errors import StreamlearnError
 from streamlearn.printable import printable
-from streamlearn.servers import buffers, listeners, marks
+from streamlearn.servers import buffers, marks
 from streamlearn.servers.buffers import Budget, MailBuffer, Spool, work_on
-from streamlearn.servers.listeners import ProtocolError
+from streamlearn.servers.listeners import Client, ProtocolError, transfer_deadline
 from streamlearn.servers.spamd_request import Request, envelope_of, read_content, read_request
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ _SENDS_LENGTH = (1, 3)  # Exim speaks 1.2, and cannot parse a reply that has Con
 _END_OF_HEADERS = re.compile(rb"\r\n\r\n|\n\n")  # where spamc joins its own copy of the body
 _LABELS = {b"spam": True, b"ham": False}
 _KINDS = frozenset((b"local", b"automatic", b"correction"))  # of label; the last two are our own
+
+_address = lru_cache(256)(ip_address)
 
 log = logging.getLogger(__name__)
 
@@ -56,46 +59,46 @@ class Spamd:
         self._waiting_labels = 0
         self._has_ignored_user = False
 
-    async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def handle(self, client: Client) -> None:
         """Serve one connection, which carries one request."""
         try:
             with closing(MailBuffer(self.memory)) as mail, closing(Spool(self.disk)) as rest:
-                async with asyncio.timeout(listeners.TRANSFER_SECONDS):
-                    request = await _receive(reader, mail, rest)
+                client.due = transfer_deadline()
+                request = await _receive(client, mail, rest)
+                client.due = math.inf
                 if request:
-                    await self._answer(request, mail, rest, writer)
+                    await self._answer(request, mail, rest, client)
         except ProtocolError:
-            await listeners.send(writer, _BAD_REQUEST)
+            await client.send(_BAD_REQUEST)
             raise
 
     async def _answer(
-        self, request: Request, mail: MailBuffer, rest: Spool, writer: asyncio.StreamWriter
+        self, request: Request, mail: MailBuffer, rest: Spool, client: Client
     ) -> None:
-        raw, peer = mail.take(), writer.get_extra_info("peername")
-        if peer is None:  # it left before it was accepted
-            return
+        raw, peer = mail.take(), client.peer
         if request.verb == "PING":
             reply = b"SPAMD/1.5 0 PONG\r\n"
         elif request.verb == "TELL":
             reply = await self._learn(request, raw, peer)
         elif account := request.outgoing_account:
-            await listeners.send(writer, self._note_outgoing(request, account, raw, peer))
+            await client.send(self._note_outgoing(request, account, raw, peer))
             return
         elif request.verb in ("PROCESS", "HEADERS"):
             if rest.failed or (mail.cut and not _holds_all_headers(raw)):
                 # After an error the client delivers its own copy, where half a mail would be lost.
                 log.warning("No room to mark a long mail: it passes unmarked")
-                await listeners.send(writer, _IO_ERROR)
+                await client.send(_IO_ERROR)
                 return
             user = self._user(request, peer)
             reply = await work_on(raw, partial(self._mark, request, user, rest.size))
         else:
             reply = await self._judge(request, raw, self._user(request, peer))
-        async with asyncio.timeout(listeners.TRANSFER_SECONDS):
-            await listeners.send(writer, reply)
-            for chunk in rest.chunks():
-                await listeners.send(writer, chunk)
-                await asyncio.sleep(0)  # a client that reads quickly never makes `send` wait
+        client.due = transfer_deadline()
+        for chunk in rest.chunks():
+            await client.send(reply)
+            await asyncio.sleep(0)  # a client that reads quickly never makes `send` wait
+            reply = chunk
+        await client.finish(reply)
 
     def _note_outgoing(self, request: Request, account: str, raw: bytes, peer: Any) -> bytes:
         if not self._is_trusted(peer):
@@ -183,18 +186,18 @@ class Spamd:
     def _is_trusted(self, peer: object) -> bool:
         if not isinstance(peer, tuple):
             return True  # a Unix socket, whose file mode says who may connect
-        return any(ip_address(peer[0]) in network for network in self.teach_from)
+        return any(_address(peer[0]) in network for network in self.teach_from)
 
 
-async def _receive(reader: asyncio.StreamReader, mail: MailBuffer, rest: Spool) -> Request | None:
-    request = await read_request(reader)
+async def _receive(client: Client, mail: MailBuffer, rest: Spool) -> Request | None:
+    request = await read_request(client)
     if request is None or request.verb == "SKIP":
         return None
     if request.words(b"compress"):  # or a few kilobytes could buy the reading of the longest mail
         paid_for = MAX_INFLATION * (request.length or 0)
         mail.longest = min(mail.longest, max(buffers.LONG_MAIL, paid_for))
     if request.verb != "PING":
-        async for piece in read_content(reader, request):
+        async for piece in read_content(client, request):
             overflow = mail.add(piece)
             if request.verb == "PROCESS":  # only its reply holds the whole mail
                 rest.add(overflow)

@@ -4,10 +4,11 @@ import asyncio
 import re
 import zlib
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+
+import msgspec
 
 from streamlearn.servers.buffers import CHUNK
-from streamlearn.servers.listeners import ProtocolError
+from streamlearn.servers.listeners import Client, ProtocolError
 from streamlearn.usernames import user_name
 
 MAX_HEAD = 8 * 1024  # bytes before the mail
@@ -23,8 +24,7 @@ _ENVELOPE = re.compile(rb"From .*\n(?:X-Envelope-From: (.*)\n)?X-Envelope-To: (.
 MAX_ENVELOPE = 64 * 1024
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(msgspec.Struct, frozen=True):
     """All of a request that comes before its mail. Header names are in lower case."""
 
     verb: str
@@ -34,7 +34,7 @@ class Request:
     @property
     def user(self) -> str | None:
         """Whose mail or label it is."""
-        return user_name(self.headers.get(b"user", b""))
+        return user_name(name) if (name := self.headers.get(b"user")) else None
 
     @property
     def outgoing_account(self) -> str | None:
@@ -62,9 +62,9 @@ def envelope_of(raw: bytes) -> tuple[str | None, list[str]]:
     return user_name(lines[1]), [name for one in lines[2].split(b",") if (name := user_name(one))]
 
 
-async def read_request(reader: asyncio.StreamReader) -> Request | None:
+async def read_request(client: Client) -> Request | None:
     """Read up to the mail. Gives None if the client left without a word, as port checks do."""
-    if not (line := await _read_line(reader)):
+    if not (line := await client.read_line()):
         return None
     if not (first := _FIRST_LINE.fullmatch(line.strip())):
         raise ProtocolError("it does not speak the spamd protocol")
@@ -72,7 +72,7 @@ async def read_request(reader: asyncio.StreamReader) -> Request | None:
     if request.verb == "PING" and request.version < (1, 5):
         return request  # it has no headers, and Monit sends no empty line
     size = len(line)
-    while (line := await _read_line(reader)).strip():
+    while (line := await client.read_line()).strip():
         size += len(line)
         name, colon, value = line.partition(b":")
         if size > MAX_HEAD or not colon:
@@ -81,17 +81,10 @@ async def read_request(reader: asyncio.StreamReader) -> Request | None:
     return request
 
 
-async def _read_line(reader: asyncio.StreamReader) -> bytes:
-    try:
-        return await reader.readline()
-    except ValueError:
-        raise ProtocolError("a line of the request is too long") from None
-
-
-def read_content(reader: asyncio.StreamReader, request: Request) -> AsyncIterator[bytes]:
+def read_content(client: Client, request: Request) -> AsyncIterator[bytes]:
     """The request's mail in pieces, decompressed. Raises ProtocolError if it is incomplete."""
     length = request.length
-    pieces = _until_closed(reader) if length is None else _exactly(reader, length)
+    pieces = _until_closed(client) if length is None else _exactly(client, length)
     if not (compression := request.words(b"compress")):
         return pieces
     if compression != [b"zlib"]:
@@ -99,14 +92,14 @@ def read_content(reader: asyncio.StreamReader, request: Request) -> AsyncIterato
     return _inflated(pieces)
 
 
-async def _until_closed(reader: asyncio.StreamReader) -> AsyncIterator[bytes]:
-    while piece := await reader.read(CHUNK):
+async def _until_closed(client: Client) -> AsyncIterator[bytes]:
+    while piece := await client.read():
         yield piece
 
 
-async def _exactly(reader: asyncio.StreamReader, length: int) -> AsyncIterator[bytes]:
+async def _exactly(client: Client, length: int) -> AsyncIterator[bytes]:
     while length:
-        if not (piece := await reader.read(min(length, CHUNK))):
+        if not (piece := await client.read(length)):
             raise ProtocolError("the mail is shorter than its Content-length")
         length -= len(piece)
         yield piece

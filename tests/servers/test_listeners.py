@@ -16,9 +16,9 @@ from tests.servers.stand_in import LOOPBACK, listening, read_to_end
 from tests.support.broker import wait_until
 
 
-async def echo(reader, writer):
-    while data := await reader.read(100):
-        await listeners.send(writer, data)
+async def echo(client):
+    while data := await client.read(100):
+        await client.send(data)
 
 
 def answers(client):
@@ -88,7 +88,7 @@ def test_the_handler_of_a_dropped_client_is_ended(listen, monkeypatch):
     monkeypatch.setattr(listeners, "GREETING_SECONDS", 0.05)
     ended = threading.Event()
 
-    async def wait_for_ever(reader, writer):
+    async def wait_for_ever(client):
         try:
             await asyncio.Event().wait()
         finally:
@@ -123,8 +123,8 @@ def test_a_client_that_falls_silent_is_dropped(listen, monkeypatch):
 def test_a_client_that_takes_no_reply_is_dropped(listen, monkeypatch, caplog):
     monkeypatch.setattr(listeners, "TRANSFER_SECONDS", 0.05)
 
-    async def flood(reader, writer):
-        await listeners.send(writer, bytes(2**25))
+    async def flood(client):
+        await client.send(bytes(2**25))
 
     with listen(flood).connect() as client:
         wait_until(lambda: "took over" in caplog.text, "the client to be dropped")
@@ -132,8 +132,8 @@ def test_a_client_that_takes_no_reply_is_dropped(listen, monkeypatch, caplog):
 
 
 def test_a_failing_handler_costs_one_connection_and_logs_no_mail(listen, caplog):
-    async def parse(reader, writer):
-        writer.write(b"%d" % int(await reader.read()))
+    async def parse(client):
+        await client.send(b"%d" % int(await client.read_all()))
 
     server = listen(parse)
     assert server.exchange(b"confidential") == b""
@@ -148,3 +148,25 @@ def test_stopping_closes_the_listener_and_its_connections():
             client.connect(server.address)
             assert answers(client)
         assert read_to_end(client) == b""
+
+
+def test_lines_and_bytes_come_whole_however_the_stream_is_cut(listen):
+    async def parts(client):
+        lines = [await client.read_line() for _ in range(2)]
+        await client.finish(b"|".join([*lines, await client.read_all()]))
+
+    server, stream = listen(parts), b"first\r\n\nthe\nrest"
+    for cut in range(len(stream)):
+        with server.connect() as client:
+            client.sendall(stream[:cut])
+            client.sendall(stream[cut:])
+            client.shutdown(socket.SHUT_WR)
+            assert read_to_end(client) == b"first\r\n|\n|the\nrest"
+    assert server.exchange(b"no end") == b"no end||"
+    assert server.exchange(bytes(listeners.MAX_LINE) + b"\n") == b""
+
+
+def test_last_bytes_that_overflow_the_socket_all_arrive(listen):
+    data = bytes(range(256)) * 2**15
+    with listen(lambda client: client.finish(data)).connect() as client:
+        assert read_to_end(client) == data
