@@ -22,7 +22,6 @@ from streamlearn.engine.state_folder import StateFolder
 from streamlearn.engine.verdicts import Verdict
 from streamlearn.filter import SpamFilter
 from streamlearn.filter.explain import Clue
-from streamlearn.filter.verdict import REPLY, Ruling
 from streamlearn.journal import release
 from streamlearn.journal.base import Journal
 from streamlearn.journal.entries import Configure, Entry, Gap, Sent
@@ -142,10 +141,12 @@ class Engine:
 
     def score_only(self, emails: Sequence[Email]) -> Scores:
         """Score mail for a caller that writes the receipts itself, as Kafka's worker does."""
-        return self._follower.fold.model.score(
+        fold = self._follower.fold
+        rules, settings = fold.ledger.rules, fold.ledger.settings
+        return fold.model.score(
             [email.mail.excerpt for email in emails],
-            [envelope_of(email, self.ledger.settings) for email in emails],
-            list(map(self._ruling, emails)),
+            [envelope_of(email, settings, self._is_reply(email)) for email in emails],
+            [ruling_for(email, rules, settings) for email in emails],
         )
 
     def note_sent(self, sent: Sent) -> None:
@@ -298,12 +299,10 @@ class Engine:
             for _ in range(2):  # the fewest that are kept
                 self.snapshotter.save_in_background(keep_earlier=False).result()
 
-    def _ruling(self, email: Email) -> Ruling | None:
-        fold = self._follower.fold
-        rule = ruling_for(email, fold.ledger.rules, fold.ledger.settings)
-        if reply := fold.sent.recognize(email):
+    def _is_reply(self, email: Email) -> bool:
+        if reply := self._follower.fold.sent.recognize(email):
             self._outbox.note(reply)
-        return rule or (REPLY if reply and not reply.through_list else None)
+        return reply is not None and not reply.through_list
 
     def _upgrade_if_older(self) -> None:
         if self.ledger.epoch and self.ledger.release != release.CURRENT:

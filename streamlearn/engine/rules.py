@@ -63,10 +63,10 @@ def ruling_for(email: Email, rules: Mapping[str, Rule], settings: Settings) -> R
     return None
 
 
-def envelope_of(email: Email, settings: Settings) -> Envelope | None:
-    """What the preferences of a mail's recipients need to know, if it has any recipients."""
+def envelope_of(email: Email, settings: Settings, is_reply: bool = False) -> Envelope | None:
+    """What the verdict needs to know of a mail's recipients, if it has any."""
     recipients = email.recipients or ((email.user,) if email.user else ())
-    return Envelope(recipients, _is_proven(email, settings)) if recipients else None
+    return Envelope(recipients, _is_proven(email, settings), is_reply) if recipients else None
 
 
 def _is_proven(email: Email, settings: Settings) -> bool:

@@ -80,6 +80,7 @@ class Ensemble:
         scoreboard: Scoreboard,
         preference: Ruling | None = None,
         rule: Ruling | None = None,
+        is_reply: bool = False,
     ) -> Served:
         """What a mail is served, given the scorer's answer and experience, and those of `poll`."""
         score, votes = scored
@@ -87,7 +88,7 @@ class Ensemble:
         clock = scoreboard.aggregator.clock
         if not answers:
             alone = Served(score, "", None, scoreboard.spam_weight(votes), votes, clock)
-            return decide(alone, live, limits, None, {}, preference, rule)
+            return decide(alone, live, limits, None, {}, preference, rule, is_reply)
 
         first = bool(self.learner)  # the scorer's first bit
         votes, would_block = votes << first, (live.ruling(limits)[0] == "spam") << first
@@ -109,7 +110,7 @@ class Ensemble:
         polled = (learner_chance, None, abstained, would_block, given)
         together = Served(score, "", None, weight, votes, clock, *polled)
         trust = scoreboard.standings.trust if self.added else None
-        return decide(together, live, limits, trust, experts, preference, rule)
+        return decide(together, live, limits, trust, experts, preference, rule, is_reply)
 
     def teach(
         self, excerpt: Excerpt, vote: Vote, previous: bool | None, served: Served | None

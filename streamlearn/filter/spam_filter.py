@@ -254,18 +254,14 @@ class SpamFilter(MiniBatchClassifier):
         users: Sequence[str | Envelope | None],
         rules: Sequence[Ruling | None],
     ) -> list[Served]:
-        ensemble, limits, board, wish = (
-            self.ensemble,
-            self._limits,
-            self.scoreboard,
-            partial(self.users.wish, scorer=self.ensemble.scorer),
-        )
+        ensemble, limits, board, served = self.ensemble, self._limits, self.scoreboard, []
         scored, seen = ensemble.scorer.score(excerpts), ensemble.scorer.experience
         mails = zip(excerpts, scored, ensemble.poll(excerpts), users, rules, strict=True)
-        return [
-            ensemble.serve(own, seen, rest, limits, board, wish(text, user) if user else None, rule)
-            for text, own, rest, user, rule in mails
-        ]
+        for excerpt, own, rest, to, rule in mails:
+            wish = self.users.wish(excerpt, to, ensemble.scorer) if to else None
+            is_reply = isinstance(to, Envelope) and to.is_reply
+            served.append(ensemble.serve(own, seen, rest, limits, board, wish, rule, is_reply))
+        return served
 
     # Learning
 
@@ -312,7 +308,7 @@ class SpamFilter(MiniBatchClassifier):
         for excerpt, own, y in zip(excerpts, scored, truths, strict=True):
             all_served.append(served := ensemble.serve(own, seen, (), limits, board))
             board.charge(served, y)
-            self.users.count(excerpt, y, None)
+            self.users.count(excerpt)
             seen.update(y, None)
             ensemble.limit.learn(own[0], y)
             if not y:
@@ -376,7 +372,8 @@ class SpamFilter(MiniBatchClassifier):
             excerpt = self._excerpt(mail)
             self._predicted = self.origin = None
             self.ensemble.teach(excerpt, vote, previous, served)
-            self.users.count(excerpt, vote.value, previous)
+            if previous is None:
+                self.users.count(excerpt, is_training=served is None)
 
     # Explaining
 

@@ -19,7 +19,7 @@ HAM_THRESHOLD = 0.2
 LEARNER_THRESHOLD = 0.5  # in place of the default: few models ever score as high as the built-in
 
 Ruling = tuple[str, str | None]  # a verdict and its reason
-REPLY: Ruling = ("unsure", "reply to mail that this user sent")  # given in place of a rule
+REPLY: Ruling = ("unsure", "reply to mail that this user sent")
 
 
 class Limits(NamedTuple):
@@ -62,6 +62,7 @@ def decide(
     experts: Mapping[str, bool] = {},
     preference: Ruling | None = None,
     rule: Ruling | None = None,
+    is_reply: bool = False,
 ) -> "Served":
     """Give the models' votes on a mail their verdict. Each step overrules those before it."""
     # 1. The live model's score, against the thresholds and the limit: see `filter.limit`.
@@ -83,9 +84,9 @@ def decide(
         served = served.overruled(*preference)
 
     # 4. A reply to the user's own mail is never junked.
-    if rule == REPLY:
+    if is_reply and not rule:
         served = served.overruled(*REPLY) if served.verdict == "spam" else served
-        return replace(served, is_reply=True, unaided=None)
+        served = replace(served, is_reply=True, unaided=None)
 
     # 5. The operator's allow and deny rules, and the test string GTUBE.
     return served.overruled(*rule) if rule else served

@@ -105,7 +105,8 @@ class Reference:
         if users and (held["by"] == "auto" or held["word"] == "retract"):
             held["word"] = "spam" if users["spam"] > users["ham"] else "ham"
         vote = Vote({"spam": True, "ham": False}.get(word), automatic, feedback["user"])
-        held["heard"] = self.model.hear(raw, vote, held["heard"])
+        [served] = self.model.serve_many([raw])  # or it would count as training
+        held["heard"] = self.model.hear(raw, vote, held["heard"], served)
         if word == old:
             return "duplicate"
         if automatic and held["word"] != word:

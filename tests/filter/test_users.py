@@ -94,17 +94,27 @@ def test_a_second_user_is_heard_unless_much_unreported_mail_lies_between(between
 def test_unreported_mail_makes_a_sender_well_known_too():
     model = knowing(False, address="other@news.example")
     assert report(pickle.loads(pickle.dumps(model)), "sales", True, [10])[0].heard.taught
-    model.teach_unlabelled([bulletin(n) for n in range(5)])
+    model.teach_unlabelled([bulletin(n) for n in range(5)], ["support"])
     assert report(model, "sales", True, [10])[0].heard.taught is None
 
 
+def test_a_site_with_no_users_keeps_reputations_only_of_its_training():
+    model = knowing(False)
+    before = model.users.reputations.newcomers.checksum
+    mails = [bulletin(n, f"{n}@x.example") for n in range(3)]
+    model.learn_one(mails[0], False)
+    model.serve_and_learn(mails[1:2], [False])
+    model.teach_unlabelled(mails[2:])
+    assert model.users.reputations.newcomers.checksum == before != 0
+
+
 @pytest.mark.parametrize("members", [True, False])
-def test_reports_of_its_members_junk_a_list_but_strangers_spam_does_not(members):
+def test_reports_of_its_usual_mail_junk_a_list_but_reports_of_its_spam_do_not(members):
     on_list = {"headers": "List-Id: Gardening <garden.lists.example>\n"}
-    model, addresses = knowing(False, **on_list), [f"member{n}@x.example" for n in range(3)]
-    model.teach_unlabelled([bulletin(0, address, **on_list) for address in addresses * 2 * members])
-    for address in addresses:
-        [receipt] = report(model, "sales", True, [1], address=address, **on_list)
+    model = knowing(False, **on_list)
+    for n, text in enumerate((NOTES if members else PITCHES)[:3]):
+        mail = bulletin(n, f"member{n}@x.example", **on_list) + text.encode()
+        model.learn(receipt := model.serve(mail, "sales"), True)
         assert bool(receipt.heard.taught) != members
     newcomers = bulletin(2, "new@x.example", **on_list)
     wishes = [wish(model, newcomers, user) for user in ("sales", "support")]
@@ -223,6 +233,8 @@ def test_preferences_as_format_2_stored_them_still_hold():
     model.users.preferences.put(user_key("sales"), bytes.fromhex("".join(stored.values())))
     model = SpamFilter.from_bytes(model.to_bytes())
     assert [wish(model, mail, "sales")[0] for mail in stored] == ["ham", "spam", "spam"]
+    head = invoice(1).partition(b"\n\n")[0]
+    assert {wish(model, b"%b\n\n%b" % (head, text.encode()), "sales") for text in PITCHES} == {None}
     model.learn(model.serve(form, "sales"), False)
     assert wish(model, relayed("a contact form", 2, "Hello"), "sales") is None
 
@@ -256,13 +268,42 @@ def test_a_user_who_keeps_contradicting_the_model_stops_teaching_it(label, autom
     model = knowing(False)
     receipt = model.serve(bulletin(7), "sales")
     model.learn(receipt, False) if other == "labels" else model.learn_unlabelled(receipt)
-    assert 0 < spoil(model, label, automatic) <= 15
+    assert spoil(model, label, automatic) in (range(1, 16) if label else [0])
     standing_out = [model.users.debts.stands_out(user_key(name)) for name in ("vandal", "sales")]
     assert standing_out == [True, False]
 
 
-def test_a_sites_only_user_is_always_believed():
-    assert spoil(model := knowing(False), True) == 60
+@pytest.mark.parametrize(
+    ("rescues", "believed"),
+    [  # the user, the score, and the mails before it
+        ([("a", 0.98, 0), ("a", 0.98, 0)], [True, True]),
+        ([("a", 0.995, 0), ("b", 0.995, 0)], [False, True]),
+        ([("a", 0.995, 0), ("b", 0.995, 501)], [False, False]),
+        ([("a", 0.995, 0), ("a", 0.98, 99), ("a", 0.995, 1)], [False, False, True]),
+        ([("a", 1, 0), ("b", 1, 400), ("a", 1, 400), ("a", 1, 0)], [False, False, True, False]),
+    ],
+)
+def test_a_rescue_of_sure_spam_is_believed_once_it_follows_others(rescues, believed):
+    site, answers = debts.Debts(), []
+    for user, score, mails in rescues:
+        site.advance(mails, {1, 2})
+        answers.append(site.believes_rescue(user_key(user), score))
+    assert answers == believed
+
+
+@pytest.mark.parametrize("asked", [{}, {"reviewed": True}, {"sampled": True}])
+def test_a_first_rescue_of_sure_spam_teaches_only_if_its_user_was_asked(asked):
+    model = knowing(False)
+    report(model, "support", False, [7])
+    receipt = model.serve({"sender": "new@x.example", "body": " ".join(PITCHES[:3])}, "sales")
+    model.learn(receipt, False, **asked)
+    assert receipt.heard.taught is (False if asked else None)
+    assert model.serve(receipt.mail, "sales").served.verdict == "ham"
+
+
+@pytest.mark.parametrize("label", [True, False])
+def test_a_sites_only_user_is_always_believed(label):
+    assert spoil(model := knowing(False), label) == 60
     assert not model.users.debts.stands_out(user_key("vandal"))
 
 

@@ -15,9 +15,12 @@ STANDS_OUT = 25
 MOST_DEBT = 100
 # The clock's ticks, of which a silent mail is one.
 CONTRADICTION, LABEL = 100, 10
+SITTING = 100  # after a rescue of sure spam, in which that user's other rescues teach nothing
+LONGEST_GAP = 500  # after such a rescue, in which the next follows it
+SURE_SPAM = 0.99, 0.999  # the scores above which a rescue has to follow one, and two
 
 _NUMBER = struct.Struct("<q")
-_CLOCK, _ONLY_USER = range(2)
+_CLOCK, _ONLY_USER, _RESCUER, _RESCUED_AT, _RUN, _SITE_RECORDS = range(6)
 _SEVERAL = -1  # in place of the only user
 
 
@@ -26,7 +29,12 @@ class Debts:
 
     def __init__(self) -> None:
         self.due = Records("debts", MAX_USERS, _NUMBER.size)
-        self.site = Records("debt_clock", 2, _NUMBER.size)
+        self.site = Records("debt_clock", _SITE_RECORDS, _NUMBER.size)
+
+    @property
+    def has_users(self) -> bool:
+        """Whether any label or silent mail has named a user."""
+        return bool(self.site.stored)
 
     def trusts(self, user: int) -> bool:
         """Whether this user's word alone may change what others get."""
@@ -40,15 +48,31 @@ class Debts:
         """Count a user's label, given the chance that the shared model gave it."""
         now = self.advance(LABEL, {user})
         debt = max(_read(self.due, user) - now, 0) + round((1 - 2 * chance) * CONTRADICTION)
-        due = _NUMBER.pack(now + min(debt, MOST_DEBT * CONTRADICTION))
-        self.due.put(user, due if debt > 0 else b"")
+        _write(self.due, user, now + min(debt, MOST_DEBT * CONTRADICTION) if debt > 0 else 0)
+
+    def believes_rescue(self, user: int, score: float) -> bool:
+        """Count a rescue. One of sure spam is believed only if it follows others on the site.
+
+        One wrong lesson of ham costs everybody points of spam, while the user of a right one has
+        their preference. Where the model does lose a kind of ham, rescues keep coming.
+        """
+        now, only, rescuer, at, run = (_read(self.site, key) for key in range(_SITE_RECORDS))
+        if only != _SEVERAL:
+            return True
+        if user == rescuer and now - at < SITTING:
+            return False
+        earlier = run if now - at <= LONGEST_GAP else 0
+        if needed := sum(score > sure for sure in SURE_SPAM):
+            for key, number in (_RESCUER, user), (_RESCUED_AT, now), (_RUN, earlier + 1):
+                _write(self.site, key, number)
+        return earlier >= needed
 
     def advance(self, ticks: int, users: set[int]) -> int:
         """Move the clock for the mail or the labels of these users, and give its time."""
         only = _read(self.site, _ONLY_USER)
         if only != _SEVERAL and (users := (users | {only}) - {0}) - {only}:
-            self.site.put(_ONLY_USER, _NUMBER.pack(_SEVERAL if len(users) > 1 else users.pop()))
-        self.site.put(_CLOCK, _NUMBER.pack(now := _read(self.site, _CLOCK) + ticks))
+            _write(self.site, _ONLY_USER, _SEVERAL if len(users) > 1 else users.pop())
+        _write(self.site, _CLOCK, now := _read(self.site, _CLOCK) + ticks)
         return now
 
     def _of(self, user: int) -> float:
@@ -59,3 +83,7 @@ class Debts:
 
 def _read(records: Records, key: int) -> int:
     return int.from_bytes(records.get(key), "little", signed=True)
+
+
+def _write(records: Records, key: int, number: int) -> None:
+    records.put(key, _NUMBER.pack(number) if number else b"")

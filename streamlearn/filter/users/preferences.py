@@ -28,11 +28,6 @@ class Preferences(Records):
         starts = range(0, len(rows), _ROW)
         return {int.from_bytes(rows[at : at + _KEY]) for at in starts if rows[at + _KEY] > 127}
 
-    def may_know(self, user: int, sources: Sequence[Source]) -> bool:
-        """A quick test of whether the user has a row for one of the sources, by any route."""
-        rows = self.stored.get(user, b"")
-        return any(source.key.to_bytes(_KEY)[:4] in rows for source in sources)
-
     def wishes(self, user: int, sources: Sequence[Source]) -> Iterator[tuple[bool, Source]]:
         """For each source for which this user has a preference, whether it is for junk."""
         rows = self.get(user)

@@ -12,11 +12,10 @@ from streamlearn.models.scorer import Scorer
 
 MAX_RESCUES = 20_000
 MAX_WORDS = 1000  # of one user's rescues of one source, the latest first
-FEW = 0.2  # of a mail's words, which may be new whatever they say
-MOST_ODDS = 3.0  # by which more new words may multiply the odds of spam
+# By which a mail's new words may multiply the odds of spam, without and with a link to a new host.
+MOST_ODDS, MOST_ODDS_WITH_LINK = 3, 1
 
 _NOT_LETTERS = (string.digits + string.punctuation).encode()  # invoices differ in their numbers
-_BLANK = Excerpt.from_sections((b"from: \nsubject: \n", b"", b"", b""))
 
 
 class RescuedWords(Records):
@@ -34,25 +33,28 @@ class RescuedWords(Records):
         self.put(key, b"".join([*dict.fromkeys([*new, *self._hashes(key)])][:MAX_WORDS]))
 
     def cover(self, key: int, excerpt: Excerpt, scorer: Scorer) -> bool:
-        """Whether the mail has few new words and no new link, or what is new says little for spam.
+        """Whether what the mail adds to the rescued words says little for spam.
 
-        A rescue from before format 3 has no words to compare with, and covers any mail.
+        A rescue from before format 3 has no words, so all of the mail is new to it.
         """
-        if not (known := set(self._hashes(key))):
-            return True
-        parts = [part.split() for part in _content(excerpt)]
-        hashes = {word: _hash(word) for part in parts for word in part}
-        subject, text, markup, facts = (
-            b" ".join(word for word in part if hashes[word] not in known) for part in parts
+        known = set(self._hashes(key))
+        subject, text, markup, links = (
+            b" ".join(word for word in part.split() if _hash(word) not in known)
+            for part in _content(excerpt)
         )
-        distinct = set(hashes.values())
-        if len(distinct - known) <= FEW * len(distinct) and not facts:
-            return True
-        new = Excerpt.from_sections((b"from: \nsubject: %b\n" % subject, text, markup, facts))
-        return scorer.log_odds(new) - scorer.log_odds(_BLANK) <= math.log(MOST_ODDS)
+        odds = log_odds_alone(scorer, subject, text, markup, links) - log_odds_alone(scorer)
+        return odds <= math.log(MOST_ODDS_WITH_LINK if links else MOST_ODDS)
 
     def _hashes(self, key: int) -> list[bytes]:
         return [one for (one,) in struct.iter_unpack("2s", self.get(key))]
+
+
+def log_odds_alone(
+    scorer: Scorer, subject: bytes = b"", text: bytes = b"", markup: bytes = b"", facts: bytes = b""
+) -> float:
+    """The log odds of spam for this content, with no word of who sent it."""
+    headers = b"from: \nsubject: %b\n" % subject
+    return scorer.log_odds(Excerpt.from_sections((headers, text, markup, facts)))
 
 
 def _content(excerpt: Excerpt) -> tuple[bytes, ...]:

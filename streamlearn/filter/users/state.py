@@ -1,5 +1,6 @@
 """All that a filter keeps about users and senders beside its scorer, and what it does with it."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from streamlearn.filter.users.debts import Debts
 from streamlearn.filter.users.preferences import MAX_USERS, Preferences
 from streamlearn.filter.users.records import Records
 from streamlearn.filter.users.reputations import Reputations
-from streamlearn.filter.users.rescues import RescuedWords
+from streamlearn.filter.users.rescues import RescuedWords, log_odds_alone
 from streamlearn.filter.users.sources import Source, sources_of, with_route
 from streamlearn.filter.users.votes import Heard, Vote
 from streamlearn.mail import Excerpt, sender
@@ -19,6 +20,7 @@ from streamlearn.usernames import user_key
 
 # Below this chance, a label counts toward a preference. No writer speaks for a relay.
 COUNTS_BELOW = {"sender": 0.9, "list": 0.1, "relay": 0}
+GOOD_TEXT = 0.01  # the odds of spam below which a text is surely good
 MOST_RECIPIENTS = 10  # of a mail that one of them can have delivered to all
 MOST_READERS = 8  # that are known of one alias
 
@@ -36,6 +38,7 @@ class Envelope(NamedTuple):
 
     recipients: tuple[str, ...]
     authenticated: bool = False  # whether it has vouched for the address in From
+    is_reply: bool = False  # to mail that one of the recipients sent
 
 
 class UserState:
@@ -60,25 +63,22 @@ class UserState:
 
         It is ham if any who gets the mail wants it, and spam if all its recipients junk it.
         """
-        names, authenticated = ((to,), False) if isinstance(to, str) else to
+        names, authenticated, _ = Envelope((to,)) if isinstance(to, str) else to
         if not self.preferences.stored or len(names) > MOST_RECIPIENTS:
             return None
         keys = list(map(user_key, names))
         users = [*keys, *(reader for key in keys for reader in self._readers_of(key))]
         if self.preferences.stored.keys().isdisjoint(users):
             return None
-        sources, junked = sources_of(excerpt), {}
+        sources, junked = with_route(sources_of(excerpt), excerpt), {}
         for user in users:
-            if not self.preferences.may_know(user, sources):
-                continue
-            may_rescue = keys == [user] or self.debts.trusts(user)
-            is_own = sender(excerpt).decode() in names  # the address that spam forges most
-            for is_spam, source in self.preferences.wishes(user, with_route(sources, excerpt)):
+            for is_spam, source in self.preferences.wishes(user, sources):
                 reason = REASONS[is_spam, source.kind == "list"]
                 if is_spam:
                     junked[user] = reason
                     break
-                if may_rescue and (
+                is_own = sender(excerpt).decode() in names  # the address that spam forges most
+                if (keys == [user] or self.debts.trusts(user)) and (
                     (authenticated and source.kind == "sender")
                     or (not is_own and self.rescued.cover(user ^ source.key, excerpt, scorer))
                 ):
@@ -97,66 +97,77 @@ class UserState:
         label, lone = votes.effective, votes.lone_voter
         if vote.user is None and lone is None:
             return Heard(votes, label)
-        sources, [score] = sources_of(excerpt), scorer.chances([excerpt])
+        [score] = scorer.chances([excerpt])
         if vote.user is not None and outcome != "duplicate":
             chance = score if vote.value else 1 - score
             if vote.value is not None:
                 self.debts.count_label(user_key(vote.user), chance)
             if (voter := vote.voter) is not None:
-                self._prefer(excerpt, sources, vote, heard.votes.users.get(voter), chance)
+                self._prefer(excerpt, vote, heard.votes.users.get(voter), chance, scorer)
         if lone is None or label is None or label == heard.taught:
             return Heard(votes, label)
-        contradicts = label != (score > 0.5)
-        if not self.debts.trusts(lone) or (
-            contradicts and self.reputations.resists(self._blamed(sources, label), label, lone)
-        ):
-            label = heard.taught if votes.include(heard.taught) else None
-        return Heard(votes, label)
+        if self._believes(lone, excerpt, vote._replace(value=label), score, scorer):
+            return Heard(votes, label)
+        return Heard(votes, heard.taught if votes.include(heard.taught) else None)
 
-    def _blamed(self, sources: list[Source], label: bool | None) -> list[Source]:
-        """Spam that a stranger sends through a list or a relay says nothing about those."""
-        is_strangers = label and sources and self.reputations.is_stranger(sources[0])
-        return [one for one in sources if one.kind == "sender"] if is_strangers else sources
+    def _believes(
+        self, user: int, excerpt: Excerpt, vote: Vote, score: float, scorer: Scorer
+    ) -> bool:
+        """Whether the shared model learns a label that rests on one user alone."""
+        # 1. A user in debt teaches nothing. Any other may agree with the model.
+        if not self.debts.trusts(user):
+            return False
+        if (is_spam := bool(vote.value)) == (score > 0.5):
+            return True
+        # 2. To contradict it about a well-known source takes a second user.
+        if known := list(filter(self.reputations.is_well_known, _meant(excerpt, is_spam, scorer))):
+            seconded = [self.reputations.object_to(source, is_spam, user) for source in known]
+            return all(seconded)
+        # 3. Of any other source, a report teaches at once, and a rescue if it follows others.
+        return is_spam or vote.reviewed or vote.sampled or self.debts.believes_rescue(user, score)
 
     def _prefer(
-        self,
-        excerpt: Excerpt,
-        sources: list[Source],
-        vote: Vote,
-        previous: bool | None,
-        chance: float,
+        self, excerpt: Excerpt, vote: Vote, previous: bool | None, chance: float, scorer: Scorer
     ) -> None:
-        blamed = self._blamed(sources, vote.value)
         user, *aliases = (user_key(name) for name in (vote.user, vote.alias) if name is not None)
         if not self.debts.trusts(user):
             aliases = []  # others may read them too
         for alias in aliases:
-            readers = [*dict.fromkeys([user, *self._readers_of(alias)])][:MOST_READERS]
-            self.readers.put(alias, b"".join(reader.to_bytes(8) for reader in readers))
-        routed = with_route(sources, excerpt)
+            self.add_reader(alias, user)
+        sources = with_route(sources_of(excerpt), excerpt)
+        meant = with_route(_meant(excerpt, vote.value, scorer), excerpt)
         for key in user, *aliases:
             before = self.preferences.rescued(key)
-            for plain, source in zip(sources, routed, strict=True):
-                counts = plain in blamed and chance < COUNTS_BELOW[source.kind]
+            for source in sources:
+                counts = source in meant and chance < COUNTS_BELOW[source.kind]
                 self.preferences.learn(key, source, vote.value, previous, counts)
             after = self.preferences.rescued(key)
             for ended in sorted(before - after):
                 self.rescued.put(key ^ ended, b"")
-            for source in routed:
+            for source in sources:
                 if vote.value is False and source.key in after:
                     self.rescued.add(key ^ source.key, excerpt)
 
-    def count(self, excerpt: Excerpt, label: bool | None, previous: bool | None) -> None:
-        """Note a lesson of the scorer's."""
-        self.reputations.count(sources_of(excerpt), label, previous)
+    def add_reader(self, alias: int, user: int) -> None:
+        """Note that a user gets the mail of this address too, so their rescues hold for it."""
+        readers = [*dict.fromkeys([user, *self._readers_of(alias)])][:MOST_READERS]
+        self.readers.put(alias, b"".join(reader.to_bytes(8) for reader in readers))
+
+    def count(self, excerpt: Excerpt, is_training: bool = False) -> None:
+        """Count a mail toward its sources' reputations, which a site with no users has no use for.
+
+        Training counts even so, since it comes before a site's first users.
+        """
+        if is_training or self.debts.has_users:
+            self.reputations.count(sources_of(excerpt))
 
     def count_silent(self, excerpts: list[Excerpt], users: Iterable[str | None]) -> None:
         """Note mails that nobody has reported, and any users whom they were for."""
-        for excerpt in excerpts:
-            self.count(excerpt, None, None)
         keys = {user_key(user) for user in users if user}
-        if excerpts and (keys or self.debts.site.stored):
+        if excerpts and (keys or self.debts.has_users):
             self.debts.advance(len(excerpts), keys)
+            for excerpt in excerpts:
+                self.count(excerpt)
 
     # Keeping
 
@@ -187,3 +198,16 @@ class UserState:
         own = {name[6:]: array for name, array in arrays.items() if name.startswith("users/")}
         for part in self.parts:
             part.load(own)
+
+
+def _meant(excerpt: Excerpt, label: bool | None, scorer: Scorer) -> list[Source]:
+    """The sources that a label is about. Spam that comes through a list or a relay is not theirs.
+
+    So a report is about those only if the mail's text is surely good: its user is tired of them.
+    """
+    sources = sources_of(excerpt)
+    senders = [one for one in sources if one.kind == "sender"]
+    if not label or senders == sources:
+        return sources
+    is_good = log_odds_alone(scorer, b"", *excerpt.sections[1:4]) < math.log(GOOD_TEXT)
+    return sources if is_good else senders
