@@ -20,7 +20,7 @@ import timeit
 import numpy as np
 
 from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel, finished, new_bytes
-from streamlearn.mail.mime.storage import _copy_without_returns
+from streamlearn.mail.mime.storage import RETURN, _copy_without
 
 RUNS = 9
 LOAD = "from streamlearn.filter.compiling import _TRIALS; [trial() for trial in _TRIALS]"
@@ -50,13 +50,13 @@ def cpu_seconds(prelude, folder, filled):
 @bytes_kernel
 def resized(mail: bytes) -> bytes:
     out = new_bytes(len(mail))
-    return finished(out, _copy_without_returns(as_array(mail), 0, len(mail), out, 0))
+    return finished(out, _copy_without(RETURN, as_array(mail), 0, len(mail), out, 0))
 
 
 @bytes_kernel
 def copied(mail: bytes) -> bytes:
     out = np.empty(len(mail), np.uint8)
-    return as_bytes(out[: _copy_without_returns(as_array(mail), 0, len(mail), out, 0)])
+    return as_bytes(out[: _copy_without(RETURN, as_array(mail), 0, len(mail), out, 0)])
 
 
 def microseconds(function, mail):

@@ -19,14 +19,29 @@ def sms():
     return [(head + row.mail["body"].encode(), row.label) for row in rows]
 
 
+# A PDF file of one page with a link. Its picture stands for all that is compressed in a real one.
+_PDF = b"""%%PDF-1.4
+1 0 obj << /Type /Catalog /Pages 2 0 R >> endobj
+2 0 obj << /Type /Pages /Kids [3 0 R] /Count 1 >> endobj
+3 0 obj << /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Annots [5 0 R] >> endobj
+4 0 obj << /Subtype /Image /Length %d >> stream
+%b
+endstream endobj
+5 0 obj << /Subtype /Link /Rect [0 0 99 99] /A << /S /URI /URI (https://example.org/) >> >> endobj
+trailer << /Root 1 0 R >>
+%%%%EOF
+"""
+
+
 def with_attachment(raw, content):
     message = email.message_from_bytes(raw, policy=email.policy.SMTP)
-    message.add_attachment(content, "application", "pdf", filename="document.pdf")
+    pdf = _PDF % (len(content), content)
+    message.add_attachment(pdf, "application", "pdf", filename="document.pdf")
     return message.as_bytes()
 
 
 def attachments():
-    """100 generated mails, each with 0.1 to 2 MB of random bytes attached."""
+    """100 generated mails, each with a PDF file of 0.1 to 2 MB."""
     chance, mails = random.Random(0), []
     for example in islice(generated_mail(), 100):
         content = chance.randbytes(chance.randint(100_000, 2_000_000))

@@ -26,7 +26,12 @@ www.google.com %b
 Content-Transfer-Encoding: base64
 
 VHJpYWw=
-""" % b" ".join(b"word%d" % number for number in range(3000))
+--b
+Content-Type: application/pdf
+Content-Transfer-Encoding: base64
+
+%b
+""" % (b" ".join(b"word%d" % number for number in range(3000)), b"JVBERi0x" * 1000)
 
 
 def _learn() -> None:

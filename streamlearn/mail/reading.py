@@ -9,7 +9,7 @@ from typing import Any
 import pybase64
 from xxhash import xxh3_64_intdigest
 
-from streamlearn.mail.excerpt import Mail
+from streamlearn.mail.excerpt import Excerpt, Mail
 from streamlearn.mail.excerpt_writing import write_excerpt
 from streamlearn.mail.gateways.ignored import without_headers
 from streamlearn.mail.gateways.subject_tags import untagged
@@ -55,27 +55,45 @@ def read_mails(raws: Sequence[bytes]) -> list[Mail]:
     return list(map(_read_bytes, raws))
 
 
+def read_excerpt(raw: bytes, ignored_headers: frozenset[str] = frozenset()) -> Excerpt:
+    """The excerpt that `read_mail` gives, without the work of identifying the mail."""
+    headers, body, _, _, _ = _parsed(raw, ignored_headers)
+    return _excerpt_and_keys(headers, body)[0]
+
+
 def _read_bytes(raw: bytes, ignored_headers: frozenset[str] = frozenset()) -> Mail:
+    headers, body, raw, start, end = _parsed(raw, ignored_headers)
+    return _mail(headers, body, memoryview(raw)[start:end])
+
+
+def _parsed(raw: bytes, ignored_headers: frozenset[str]) -> tuple[Headers, Body, bytes, int, int]:
+    """The headers and the body; then the mail as it was sent, and where its body lies in that."""
     raw = without_headers(as_sent(raw), ignored_headers) if ignored_headers else as_sent(raw)
     headers, start, end = split_headers(raw)
     body = Body()
     body.add(headers[3], raw, start, end)
-    return _mail(headers, body, memoryview(raw)[start:end])
+    return headers, body, raw, start, end
+
+
+def _excerpt_and_keys(headers: Headers, body: Body) -> tuple[Excerpt, bytes, bytes]:
+    """The excerpt, and From and Subject in the form that goes into a fingerprint."""
+    sender, subject, _, _, lines, are_plain = headers
+    if are_plain:
+        return write_excerpt(sender, subject, lines, body), sender, subject
+    sender, sender_key = decode_and_identify(sender, body.charset)
+    tagged, subject_key = decode_and_identify(subject, body.charset)
+    subject = untagged(tagged)
+    subject_key = subject if subject_key == tagged else untagged(subject_key)
+    return write_excerpt(sender, subject, lines, body), sender_key, subject_key
 
 
 def _mail(headers: Headers, body: Body, whole_body: bytes | memoryview) -> Mail:
-    sender, subject, message_id, _, lines, are_plain = headers
-    sender_key, subject_key = sender, subject
-    if not are_plain:
-        sender, sender_key = decode_and_identify(sender, body.charset)
-        tagged, subject_key = decode_and_identify(subject, body.charset)
-        subject = untagged(tagged)
-        subject_key = subject if subject_key == tagged else untagged(subject_key)
-    digest = xxh3_64_intdigest(whole_body, xxh3_64_intdigest(sender_key + b"\n" + subject_key))
-    if _OPEN_COMMENT in message_id:
+    excerpt, sender, subject = _excerpt_and_keys(headers, body)
+    digest = xxh3_64_intdigest(whole_body, xxh3_64_intdigest(sender + b"\n" + subject))
+    if _OPEN_COMMENT in (message_id := headers[2]):
         message_id = _without_comments(message_id)
     return Mail(
-        write_excerpt(sender, subject, lines, body),
+        excerpt,
         message_id.decode("utf-8", "replace") if message_id.strip(b"<> ") else None,
         digest - (1 << 63),
         body.refused,

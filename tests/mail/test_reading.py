@@ -3,11 +3,14 @@
 import base64
 import email
 import email.policy
+import random
 from email.message import EmailMessage
 
 import pytest
 
 from streamlearn.mail import fields, read_mail, read_mails, sender
+from streamlearn.mail.mime import transfer
+from streamlearn.mail.reading import read_excerpt
 from tests.support.disguises import as_mail
 from tests.support.excerpts import sections
 from tests.support.hostile import MIXED, forwarded, with_attachment
@@ -202,3 +205,22 @@ def test_a_long_line_is_never_cut_inside_a_character(word, shift):
 def test_field_names_in_any_letter_case():
     lower = {"from": "desk@example.com", "subject": "Lunch", "body": "At noon?"}
     assert read_mail({name.title(): value for name, value in lower.items()}) == read_mail(lower)
+
+
+def test_long_base64_decodes_alike_whether_or_not_it_is_tidy():
+    chance = random.Random(0)
+    for _ in range(300):
+        text = bytearray(base64.encodebytes(chance.randbytes(chance.randint(3100, 3400))))
+        for _ in range(chance.choice([0, 1, 2])):
+            at = chance.choice([chance.randrange(len(text)), len(text) - chance.randrange(4)])
+            text[at : at + chance.randrange(2)] = chance.choice(
+                [b"", b"=", b"\n", b" ", b"==", b"!"]
+            )
+        assert transfer.decode(bytes(text), b"base64") == transfer.decode_base64(bytes(text))[0]
+
+
+def test_the_excerpt_alone_is_that_of_the_whole_reading():
+    head = b"From: =?utf-8?q?Zo=C3=AB?=\r\nSubject: [SPAM] s\r\nX-Own: 1\r\n"
+    for ignored in frozenset(), frozenset({"x-own"}):
+        for raw in head + b"\r\nHello", head + with_attachment(9000), b"":
+            assert read_excerpt(raw, ignored) == read_mail(raw, ignored).excerpt

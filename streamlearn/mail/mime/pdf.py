@@ -5,6 +5,9 @@ import re
 import zlib
 from itertools import islice
 
+from streamlearn.mail.calls import as_array, bytes_kernel
+from streamlearn.mail.scanning import find_three
+
 MAX_PDFS = 4  # in one mail
 MAX_PDF = 128 * 1024  # bytes that are decoded, from both ends of the file
 MAX_STREAMS = 16
@@ -26,7 +29,7 @@ def pdf_links(pdf: bytes) -> bytes:
     b'https://shop.example/ '
     """
     pieces, room = [pdf], MAX_UNPACKED
-    at = pdf.find(b"/ObjStm")
+    at = _find(pdf, b"/ObjStm", 0)
     for _ in range(MAX_STREAMS):
         if at < 0 or room <= 0:
             break
@@ -34,9 +37,19 @@ def pdf_links(pdf: bytes) -> bytes:
             with contextlib.suppress(zlib.error):  # encrypted, or cut with the file's middle
                 pieces.append(zlib.decompressobj().decompress(pdf[stream.end() :], room))
                 room -= len(pieces[-1])
-        at = pdf.find(b"/ObjStm", at + 1)
-    links = (link for piece in pieces for link in _URI.finditer(piece))
+        at = _find(pdf, b"/ObjStm", at + 1)
+    links = (link for piece in pieces for link in _URI.finditer(piece, _skip(piece, b"/URI", 0)))
     return b"".join(_target(link) + b" " for link in islice(links, MAX_LINKS))
+
+
+def _find(data: bytes, word: bytes, at: int) -> int:
+    return data.find(word, _skip(data, word, at))
+
+
+@bytes_kernel
+def _skip(data: bytes, word: bytes, at: int) -> int:
+    """The next place with the word's first three bytes. Python's searches take ten times longer."""
+    return find_three(as_array(data), at, word[0], word[1], word[2], word[0])
 
 
 def _target(link: re.Match[bytes]) -> bytes:

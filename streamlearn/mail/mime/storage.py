@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamlearn.jit import step
+from streamlearn.jit import inlined_step, step
 from streamlearn.mail.calls import as_array, bytes_kernel, finished, new_bytes
 from streamlearn.mail.scanning import Bytes, copy, find, find_three
 from streamlearn.mail.vectors import (
@@ -42,24 +42,31 @@ def _restored(mail: bytes) -> bytes:
     raw, out = as_array(mail), new_bytes(len(mail))
     n, quoted = 0, False
     for at in range(0, len(raw), PIECE):
-        before, n = n, _copy_without_returns(raw, at, min(at + PIECE, len(raw)), out, n)
+        before, n = n, _copy_without(RETURN, raw, at, min(at + PIECE, len(raw)), out, n)
         quoted = quoted or _holds_quote(out[:n], max(before - 2, 0))
     return finished(out, _unquote(out[:n]) if quoted else n)
 
 
-@step
-def _copy_without_returns(raw: Bytes, at: int, end: int, out: Bytes, n: int) -> int:
+@bytes_kernel
+def on_one_line(text: bytes) -> bytes:
+    """The text without LF. It is many times faster than `replace`."""
+    out = new_bytes(len(text))
+    return finished(out, _copy_without(NEWLINE, as_array(text), 0, len(text), out, 0))
+
+
+@inlined_step
+def _copy_without(byte: int, raw: Bytes, at: int, end: int, out: Bytes, n: int) -> int:
     while at < end and at + 4 * BLOCK <= len(raw):
-        prefetch(raw, at + 64 * BLOCK)
-        returns = mask_of(raw, at, RETURN) | mask_of(raw, at + BLOCK, RETURN) << BLOCK
+        prefetch(raw, at + PIECE)
+        found = mask_of(raw, at, byte) | mask_of(raw, at + BLOCK, byte) << BLOCK
         move(raw, at, out, n, 2 * BLOCK)
-        while returns:  # what follows each is copied again, one place further back
-            after, n = first_bit(returns) + 1, n - 1
+        while found:  # what follows each is copied again, one place further back
+            after, n = first_bit(found) + 1, n - 1
             move(raw, at + after, out, n + after, 2 * BLOCK)
-            returns &= returns - 1
+            found &= found - 1
         at, n = at + 2 * BLOCK, n + 2 * BLOCK
     while at < end:
-        length = length_before(mask_of(raw, at, RETURN), end - at)
+        length = length_before(mask_of(raw, at, byte), end - at)
         copy_ahead(raw, at, out, n)
         at, n = at + max(length, 1), n + length
     return n

@@ -2,11 +2,14 @@
 
 import re
 import string
+from contextlib import suppress
 
 import numpy as np
+import pybase64
 
 from streamlearn.jit import step
 from streamlearn.mail.calls import as_array, as_bytes, bytes_kernel
+from streamlearn.mail.mime.storage import on_one_line
 from streamlearn.mail.scanning import Bytes, digit_value
 from streamlearn.mail.vectors import BLOCK, copy_ahead, first_bit, mask_of
 
@@ -14,6 +17,7 @@ NEWLINE, EQUALS = b"\n="
 # Below 64, a byte's code is its value as a digit.
 BLANK, PADDING, FOREIGN = 64, 65, 66
 SHORT = 32  # bytes of which too few would be controls by chance
+LONG = 4096
 
 _DIGITS = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode()
 _CODES = np.full(256, FOREIGN, np.uint8)
@@ -28,6 +32,9 @@ _UU_TO_BASE64 = bytes.maketrans(bytes(range(32, 97)), _DIGITS + b"A")
 def decode(content: bytes, encoding: bytes) -> bytes:
     """Undo a part's transfer encoding. An unknown one leaves the content as it is."""
     if encoding == b"base64":
+        if len(content) > LONG:
+            with suppress(ValueError):  # it takes only tidy base64, but is five times as fast
+                return pybase64.b64decode(on_one_line(content), validate=True)
         return decode_base64(content)[0]
     if encoding == b"quoted-printable":
         return decode_quoted_printable(content)
