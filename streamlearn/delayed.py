@@ -79,6 +79,7 @@ class Delayed(MiniBatchClassifier):
     (100.0, 3.0, 102.0)
     """
 
+    _counts_stale = True  # which takes a second prediction for each label
     _served = 0  # each ticket has its own coin
     _tally: Tally | None = None  # a hypothesis class's mistakes on the labels that stand
 
@@ -162,7 +163,8 @@ class Delayed(MiniBatchClassifier):
         x, weight = ticket.x, ticket.weight
         votes = np.array(ticket.votes or self.votes(x))
         if label is not None:
-            loss, fresh = (abs(p - label) for p in (ticket.probability, self._probability(x)))
+            now = self._probability(x) if self._counts_stale else ticket.probability
+            loss, fresh = abs(ticket.probability - label), abs(now - label)
             self._teach(x, label, weight, votes)
             self._charge(ticket, label, weight, votes)
             self.stale += weight * max(loss - fresh, 0)

@@ -56,6 +56,7 @@ class Adapter(Scorer):
         )
         self.name = name or (str(model) if self.model is model else type(model).__name__)
         self.delayed = Delayed(self.model)
+        self.delayed._counts_stale = self.delayed.has_bound  # it is reported as part of the bound
         self.experience = Experience()
         self.errors = 0
         self._input = input_for(self.model)

@@ -1,14 +1,15 @@
 """Runs a model of the operator's own in a separate process, so that it cannot stop the mail."""
 
+import gc
 import logging
 import math
 import multiprocessing
+import pickle
 import signal
+import socket
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import deepcopy
-from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Lock
 from typing import Any, Protocol
@@ -32,6 +33,7 @@ PATIENCE_SECONDS = 0.5  # that a mail waits for a busy model, before it goes wit
 LESSONS_PER_CALL = 100
 
 Lesson = tuple[Excerpt, bool | None, bool | None, Scored | None]  # as for `learn_served`
+_HUNG_UP = EOFError, ConnectionError, pickle.UnpicklingError
 
 log = logging.getLogger(__name__)
 
@@ -96,14 +98,16 @@ class ModelProcess(Absent):
         self._figures = LearnerFigures(import_path)
         self._unsaved = self._warned = False
         # Not a `Pool`, which can never be ended once its process has been killed while idle.
-        context, self._caller = multiprocessing.get_context("spawn"), ThreadPoolExecutor(1)
-        self._pipe, other_end = context.Pipe()
+        context = multiprocessing.get_context("spawn")
+        # Nor a `Pipe`, on which sending to a frozen process would wait for ever.
+        self._socket, other_end = socket.socketpair()
+        self._answers = self._socket.makefile("rb")
         self._process = context.Process(target=_answer, args=(other_end,), daemon=True)
         with other_end:
             self._process.start()
         try:
             loaded = self._exchange(import_path, LOAD_SECONDS)
-        except (EOFError, OSError) as error:
+        except (*_HUNG_UP, OSError) as error:
             loaded = repr(error)
         if isinstance(loaded, str):
             self.close()
@@ -114,7 +118,8 @@ class ModelProcess(Absent):
         """End the process."""
         self._process.kill()
         self._process.join(CALL_SECONDS)
-        self._caller.shutdown(wait=False)
+        self._answers.close()
+        self._socket.close()
 
     def follow(
         self,
@@ -210,7 +215,7 @@ class ModelProcess(Absent):
             deadline = CALL_SECONDS + SECONDS_PER_MAIL * (mails + len(lessons)) + seconds
             answer = self._exchange((lessons, method, arguments), deadline)
             result, self.experience, self.failure = answer
-        except (EOFError, ConnectionError):
+        except _HUNG_UP:
             self.failure = "loss of its process"
         except Exception as error:
             self.failure = type(error).__name__
@@ -223,11 +228,9 @@ class ModelProcess(Absent):
         return None
 
     def _exchange(self, request: object, seconds: float) -> Any:
-        def send_and_receive() -> Any:  # on a thread, since sending to a frozen process waits too
-            self._pipe.send(request)
-            return self._pipe.recv()
-
-        return self._caller.submit(send_and_receive).result(seconds)
+        self._socket.settimeout(seconds)
+        self._socket.sendall(pickle.dumps(request))
+        return pickle.load(self._answers)
 
 
 class _Host:
@@ -269,17 +272,18 @@ class _Host:
         return result, self.model.experience, self.model.failure
 
 
-def _answer(worker: Connection) -> None:
+def _answer(worker: socket.socket) -> None:
     """Load the model that the worker names, and answer its calls for as long as it is there."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the worker ends this process
-    with suppress(EOFError, ConnectionError):
-        import_path = worker.recv()
+    gc.set_threshold(100_000)  # as the commands do
+    with suppress(*_HUNG_UP), worker.makefile("rb") as calls:
+        import_path = pickle.load(calls)
         try:
             host = _Host(import_path)
         except Exception as error:
-            worker.send(repr(error))
+            worker.sendall(pickle.dumps(repr(error)))
             return
         compile_learners()  # here, and not against a call's deadline
-        worker.send((host.model.randomized, host.model.mistake_driven))
+        worker.sendall(pickle.dumps((host.model.randomized, host.model.mistake_driven)))
         while True:
-            worker.send(host.work(*worker.recv()))
+            worker.sendall(pickle.dumps(host.work(*pickle.load(calls))))
