@@ -20,6 +20,8 @@ from streamlearn.evaluation.figures import figures_of
 from streamlearn.evaluation.offline import run_offline
 from streamlearn.evaluation.sources import Example
 from streamlearn.mailboxes.batches import BATCH_MAILS
+from tests.support.corpora import CACHE
+from tests.support.releases import RELEASES, checked_out
 from tests.support.service import COMMAND
 
 ROUNDS = 5
@@ -36,6 +38,12 @@ wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHI
 megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 print([wall, used.ru_utime + used.ru_stime, megabytes, done.stdout.count(b"\\n")])
 sys.exit(done.returncode not in (0, 1, 2))
+"""
+_COMPILE = """
+import gc
+gc.set_threshold(100_000)  # as the commands do
+from streamlearn.filter import compile_kernels
+compile_kernels()
 """
 
 
@@ -176,6 +184,16 @@ def start():
             yield name, *elapsed_and_cpu(command, mail)
 
 
+def first_start():
+    """Compiling every kernel into an empty cache, in seconds"""
+    yield "Release", "Elapsed", "CPU"
+    for name, folder in ("0.2.0", checked_out(RELEASES["0.2.0"])), ("Now", CACHE.parent):
+        with tempfile.TemporaryDirectory() as cache:
+            settings = f"NUMBA_CACHE_DIR={cache}", f"PYTHONPATH={folder}"
+            cost = cost_of("env", *settings, sys.executable, "-P", "-c", _COMPILE)
+        yield name, f"{cost.wall:.1f}", f"{cost.cpu:.1f}"
+
+
 def scale():
     """Whole commands on SpamAssassin as two mboxes, once and ten times over"""
     yield "Command", "Mails", "CPU seconds", "Peak memory, MB"
@@ -193,4 +211,4 @@ def scale():
                 yield name, f"{times * 6046:,}", f"{cost.cpu:.2f}", f"{cost.megabytes:.0f}"
 
 
-SECTIONS = [evaluate, batches, single, classify, start, scale]
+SECTIONS = [evaluate, batches, single, classify, start, first_start, scale]

@@ -6,12 +6,12 @@ import time
 
 import click
 
-from benchmarks import forms, offline, pipeline, servers, service
+from benchmarks import features, forms, offline, pipeline, servers, service
 
 # A section takes no arguments and yields a header, then rows. Its docstring is the table's title.
 SECTIONS = {
     section.__name__: section
-    for module in (offline, forms, servers, service, pipeline)
+    for module in (offline, forms, servers, features, service, pipeline)
     for section in module.SECTIONS
 }
 
