@@ -37,7 +37,7 @@ INTRODUCTION = """\
 <!-- Generated from the docstrings by `make api`. Edit those, and not this page. -->
 
 This page lists the public Python names, by module. For an introduction, read
-[the Python guide](../guide/4-python.md). `SpamFilter`, `MailFeatures` and
+[the Python guide](../guide/4-python.md). `SpamFilter`, `MailFeatures`, `SentenceEncoder` and
 `StreamlearnError` can also be imported from `streamlearn` itself.
 """
 

@@ -7,8 +7,10 @@ from streamlearn.lazy import lazy_names
 
 if TYPE_CHECKING:
     from streamlearn.filter import SpamFilter
-    from streamlearn.mail import MailFeatures
+    from streamlearn.mail import MailFeatures, SentenceEncoder
 else:
-    __getattr__ = lazy_names(__name__, {"filter": "SpamFilter", "mail": "MailFeatures"})
+    __getattr__ = lazy_names(
+        __name__, {"filter": "SpamFilter", "mail": "MailFeatures SentenceEncoder"}
+    )
 
-__all__ = ["MailFeatures", "SpamFilter", "StreamlearnError", "TryAgain"]
+__all__ = ["MailFeatures", "SentenceEncoder", "SpamFilter", "StreamlearnError", "TryAgain"]

@@ -297,6 +297,9 @@ ROWS = {
             {
                 "invalid email records": recent_count(metric("emails_invalid_total")),
                 "records not routed": recent_count(metric("emails_not_routed_total")),
+                "mails not encoded": (
+                    f"sum(max by (reason) (increase({metric('emails_unencoded_total')}[{WINDOW}])))"
+                ),
                 "mails not parsed": recent_count(metric("emails_unparsed_total")),
                 "reconnects": f"sum(increase({metric('reconnects_total')}[{WINDOW}]))",
                 "reloads": f"sum(increase({metric('reloads_total')}[{WINDOW}]))",

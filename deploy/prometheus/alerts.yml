@@ -86,6 +86,16 @@ groups:
           summary: "The added model {{ $labels.model }} is no longer called."
           runbook: docs/reference/alerts.md#streamlearnmodelsetaside
 
+      - alert: StreamlearnEncoderSkipped
+        expr: >
+          sum by (job) (max by (job, reason) (increase(streamlearn_emails_unencoded_total[15m])))
+          > 0.1 * sum by (job) (max by (job, verdict) (increase(streamlearn_emails_total[15m])))
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of the mail is judged without the encoder.
+          runbook: docs/reference/alerts.md#streamlearnencoderskipped
+
   - name: streamlearn-learning
     rules:
       - record: job:streamlearn_ham_lost:delta10m

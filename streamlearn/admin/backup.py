@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamlearn.admin.inspection import current_fold
 from streamlearn.atomic import remove_unfinished, replacing
@@ -20,7 +20,7 @@ from streamlearn.journal.base import Journal
 from streamlearn.journal.entries import Configure
 from streamlearn.journal.log import JOURNAL_FILE, JournalDamaged, JournalUnavailable
 from streamlearn.journal.release import require_upgraded
-from streamlearn.journal.settings import Role, SettingsChange
+from streamlearn.journal.settings import Role, Settings, SettingsChange
 from streamlearn.journal.sqlite_file import format_of, only_writer, read_only
 from streamlearn.journal.sqlite_journal import SqliteJournal
 
@@ -73,7 +73,8 @@ def import_model(journal: Journal, model: SpamFilter) -> None:
     """Make every engine take this model at one point of the journal.
 
     The ledger, the waiting mail and the settings stay. What the model ignores is added to the
-    settings, and its named learners get the roles that they had. The journal may be new.
+    settings, and its named learners and its encoder get the roles that they had. The journal may
+    be new.
     """
     if report := last_report(journal):
         require_upgraded(report.release)
@@ -84,8 +85,22 @@ def import_model(journal: Journal, model: SpamFilter) -> None:
         for name in model.ensemble.added.keys() & named.keys()
     }
     learner = {"learner": model.learner} if model.learner else {}
-    change = SettingsChange(learner, roles, ignored, sorted(roles))
+    encoder = {"encoder": model.encoding.id} if model.encoding else {}
+    change = SettingsChange(learner | encoder, roles, ignored, sorted(roles))
     journal.append([Configure.of(change), *swap_entries("import", model.to_bytes())])
+
+
+def change_settings(journal: Journal, values: dict[str, Any]) -> Settings:
+    """Change any of these shared settings from outside the engines, and give the settings then.
+
+    The others are as the leader last reported them.
+    """
+    report, change = last_report(journal), SettingsChange(values)
+    if values:
+        if report:
+            require_upgraded(report.release)
+        journal.append([Configure.of(change)])
+    return change.applied_to(report.settings if report else Settings())
 
 
 def copy_journal(journal: SqliteJournal, folder: Path) -> None:

@@ -7,10 +7,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import indent
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
+from streamlearn.cli.encoder_option import encoder_options
 from streamlearn.cli.ignore_options import ignore_header_option, ignore_text_option
 from streamlearn.cli.options import option
 from streamlearn.cli.progress import compile_once
@@ -30,6 +31,7 @@ EXIT_CODES = {"spam": 0, "ham": 1, "unsure": 2}
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, allow_dash=True))
 @model_option
 @threshold_options
+@encoder_options
 @ignore_header_option
 @ignore_text_option
 # Only a flag: a setting meant for `train` must not let a spammer choose what is scored.
@@ -40,6 +42,7 @@ def classify(
     paths: tuple[str, ...],
     model: Path,
     thresholds: dict[str, float],
+    encoder: dict[str, Any],
     ignored_headers: tuple[str, ...],
     ignored_texts: tuple[str, ...],
     attached: bool,
@@ -58,7 +61,7 @@ def classify(
         raise StreamlearnError(f"there is no model at {model}: make one with `streamlearn train`")
     from streamlearn.filter import SpamFilter
 
-    spam_filter = SpamFilter.load(model, **thresholds, shadows=None)
+    spam_filter = SpamFilter.load(model, **thresholds, **encoder, shadows=None)
     spam_filter.ignore(ignored_headers, ignored_texts)
     compile_once()
     if spam_filter.untrained:
@@ -97,7 +100,7 @@ def _scored(
     if attached:
         examples = with_originals(examples, attached=True)
     for batch, mails in read_batches(examples, model.ignored_headers):
-        named = []
+        mails, named = list(map(model.read, mails)), []
         for example, mail, served in zip(batch, mails, model.serve_many(mails), strict=True):
             receipt = Receipt(mail, served)
             if (original := unwrapped(cast(bytes, example.mail))) is not example.mail:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from streamlearn.cli.encoder_option import encoder_options
 from streamlearn.cli.model_options import learner_option, own_learner
 from streamlearn.cli.options import option
 from streamlearn.cli.outputs import OUTPUT_FILE, REPORT, output_file
@@ -49,6 +50,7 @@ LOG_LINES = 10
 @caution_option
 @ham_loss_option
 @learner_option
+@encoder_options
 @option("--report", type=OUTPUT_FILE, default="streamlearn-demo.html", help="The page of plots.")
 @click.option(
     "--web",
@@ -69,6 +71,7 @@ def demo(
     caution: bool | None,
     max_ham_loss: float | None,
     learner: str | None,
+    encoder: dict[str, Any],
     report: Path,
     web: Address | None,
     web_token: str | None,
@@ -89,6 +92,7 @@ def demo(
         "caution": caution,
         "max_ham_loss": max_ham_loss,
         "learner": learner,
+        **encoder,
     }
     if web:
         _stay_up(WebOptions(web, web_token, web_hosts), mails, seed, chosen)

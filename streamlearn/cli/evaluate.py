@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from streamlearn.cli.encoder_option import encoder_options
 from streamlearn.cli.feedback_options import feedback_options, silence_option
 from streamlearn.cli.model_options import model_options
 from streamlearn.cli.options import option
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 @threshold_options
 @ham_cost_option
 @model_options
+@encoder_options
 @option("--scores", type=OUTPUT_FILE, help="Write each mail's verdict here, as a line of JSON.")
 @option("--report", type=OUTPUT_FILE, help="Write an HTML page of plots here.")
 @option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
@@ -39,6 +41,7 @@ def evaluate(
     thresholds: dict[str, Any],
     ham_cost: float | None,
     models: dict[str, Any],
+    encoder: dict[str, Any],
     scores: Path | None,
     report: Path | None,
     as_json: bool,
@@ -60,7 +63,7 @@ def evaluate(
     if scores and report and scores.resolve() == report.resolve():
         raise StreamlearnError(f"--scores and --report both name {report}")
     compile_once()
-    model = SpamFilter(**thresholds, **models)
+    model = SpamFilter(**thresholds, **models, **encoder)
     model.ignore(examples.ignored_headers, examples.ignored_texts)
     with output_file(scores, SCORES) as lines, output_file(report, REPORT) as page:
         with progress(examples, "Evaluating") as mails:

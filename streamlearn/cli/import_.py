@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from streamlearn.cli.service_options import Service, service_options
+from streamlearn.printable import printable
 
 
 @click.command("import")
@@ -25,5 +26,7 @@ def import_(service: Service, file: Path) -> None:
         f"Imported the model with digest {model.digest()}, which has learned {model.learned:,} "
         "labels. Each worker takes it as it reads the journal."
     )
+    if model.encoding:
+        click.echo(f"Each worker needs its encoder, {printable(model.encoding.id.source)}.")
     if model.learner:
         click.echo(f"Its learner, {model.learner}, is now the live model.")

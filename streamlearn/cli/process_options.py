@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from streamlearn.cli.encoder_option import chosen_encoder, encoder_option
 from streamlearn.cli.model_options import LEARNERS, MODEL_OPTIONS, own_learner
 from streamlearn.cli.options import option, option_group
 from streamlearn.cli.record_options import RECORD_OPTIONS, record_format
@@ -80,6 +81,7 @@ def _launch(
     fields: tuple[str, ...],
     decoder: str | None,
     feedback_decoder: str | None,
+    encoder: str | None,
     **shared: Any,
 ) -> Launch:
     stop = Event()
@@ -98,7 +100,8 @@ def _launch(
         roles[name] = role
     sources = experts | shadows
     own = {name: source for name, source in sources.items() if source not in LEARNERS}
-    change = SettingsChange(given_settings(**shared), roles, named=sorted(sources.keys() - own))
+    values = given_settings(**shared) | chosen_encoder(encoder)
+    change = SettingsChange(values, roles, named=sorted(sources.keys() - own))
     own |= own_learner(shared["learner"])
     page = WebOptions(web, web_token, web_hosts)
     records = record_format(fields, decoder, feedback_decoder)
@@ -122,6 +125,7 @@ process_options = option_group(
     *RECORD_OPTIONS,
     *SHARED_OPTIONS,
     *THRESHOLD_OPTIONS,
+    encoder_option,
     *MODEL_OPTIONS,
     option("--drop-model", "dropped", multiple=True, metavar="NAME", help="Remove an added model."),
 )

@@ -56,6 +56,9 @@ def _learning(report: "Report") -> Iterator[tuple[str, str]]:
         yield "Probation", probation_in_words(report.probation)
     if report.ham_loss:
         yield "Ham bound", str(report.ham_loss)
+    if encoder := report.settings.encoder:
+        yield "Encoder", encoder.source
+        yield "", f"mails judged without it: {_counts(report.unencoded)}"
     yield "Verdicts", _counts(report.verdicts)
     yield "Labels", _counts({**report.labels, "waiting for their mail": report.labels_waiting})
     for user in report.standing_out:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from streamlearn.cli.encoder_option import encoder_options
 from streamlearn.cli.options import option, source_of
 from streamlearn.cli.progress import compile_once, progress
 from streamlearn.cli.service_options import Service, service_options
@@ -35,26 +36,29 @@ model_option = option(
 @model_option
 @option("--new", is_flag=True, help="Forget what the model file has learned so far.")
 @threshold_options
+@encoder_options
 @service_options(default_servers=None)
 def train(
     examples: LabelledMail,
     model: Path,
     new: bool,
     thresholds: dict[str, float],
+    encoder: dict[str, Any],
     service: Service,
 ) -> None:
     """Learn from labelled mail, such as your Inbox and Junk folders.
 
-    An existing model file goes on learning, and keeps the thresholds and what is to be ignored.
+    An existing model file goes on learning, and keeps its thresholds, encoder and what it ignores.
     With --bootstrap-servers or --state-dir the mail teaches a running service instead.
     """
     compile_once()
     tally = _Tally()
     with progress(examples, "Training") as mails:
         if any(service) and _service_is_meant():
-            outcome = _teach_service(for_service(examples, tally.passing(mails)), service, examples)
+            lessons = for_service(examples, tally.passing(mails))
+            outcome = _teach_service(lessons, service, examples, encoder)
         else:
-            outcome = _train_file(tally.passing(mails), model, new, thresholds, examples)
+            outcome = _train_file(tally.passing(mails), model, new, thresholds | encoder, examples)
     click.echo(f"{outcome}: {tally.counts['spam']:,} spam and {tally.counts['ham']:,} ham.")
     if min(tally.counts.values()) == 0 and max(tally.counts.values()) >= LONG_RUN:
         click.echo("Spam and ham teach better together: give both in one call.", err=True)
@@ -79,7 +83,7 @@ def _train_file(
     examples: Iterable[Example],
     path: Path,
     new: bool,
-    thresholds: dict[str, float],
+    thresholds: dict[str, Any],
     source: LabelledMail,
 ) -> str:
     from streamlearn.filter.training import train_file
@@ -96,7 +100,10 @@ def _train_file(
     return f"{'Updated' if continued else 'Wrote'} {printable(str(path))}"
 
 
-def _teach_service(examples: Iterable[Example], service: Service, source: LabelledMail) -> str:
+def _teach_service(
+    examples: Iterable[Example], service: Service, source: LabelledMail, encoder: dict[str, Any]
+) -> str:
+    from streamlearn.admin.backup import change_settings
     from streamlearn.kafka.publish import Publisher
     from streamlearn.mailboxes.whole_mailboxes import listed
 
@@ -105,8 +112,11 @@ def _teach_service(examples: Iterable[Example], service: Service, source: Labell
     if (cluster := service.cluster) is None:
         from streamlearn.engine.outbox import send_training
 
-        send_training(service.journal(create=True), examples, source.owner_of)
+        journal = service.journal(create=True)
+        send_training(journal, examples, source.owner_of, change_settings(journal, encoder))
         return f"Taught the server of {printable(str(service.folder))}"
+    if encoder:  # the workers encode what is published
+        change_settings(service.journal(create=True), encoder)
     with Publisher(cluster) as publisher:
         for example in examples:
             publisher.lesson(example.mail, bool(example.label), source.owner_of(example))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import RLock
 
+from streamlearn.engine.encoding import Encoder
 from streamlearn.engine.fold import Fold, TakenLabel
 from streamlearn.engine.follower import Follower
 from streamlearn.engine.ledger import Ledger
@@ -55,6 +56,8 @@ class Engine:
 
     Attributes
     ----------
+    encoder
+        Gives mail its vector, if the shared settings name an encoder.
     verdict_watchers, label_watchers
         Functions to show what `score` serves, and the labels that the fold takes. None may block.
     """
@@ -74,6 +77,7 @@ class Engine:
         self._follower = Follower(journal, folder.db, self._models, pulse, self._watch)
         self.snapshotter = Snapshotter(journal, folder.path, self._follower)
         self._outbox = Outbox(journal)
+        self.encoder = Encoder(lambda: self.ledger.settings)
         self._folding = RLock()  # held for all that reads or writes the fold, except scoring
         self.verdict_watchers: list[Callable[[Sequence[Email], list[Verdict]], None]] = []
         self.label_watchers: list[Callable[[list[TakenLabel]], None]] = []
@@ -127,8 +131,16 @@ class Engine:
             times = [manifest.extent.time for manifest in self.journal.snapshots.newest_first()]
             self.snapshotter.saved_at = max(times, default=0)
 
-    def score(self, emails: Sequence[Email]) -> list[Verdict]:
-        """Give each mail its verdict from the model in memory. The receipts are written later."""
+    def score(self, emails: Sequence[Email], hurried: bool = False) -> list[Verdict]:
+        """Give each mail its verdict from the model in memory. The receipts are written later.
+
+        If it is `hurried`, it waits at most 50 ms for an encoder.
+        """
+        if self.filter.encoding:
+            encode = self.encoder.encode_in_time if hurried else self.encoder.encode
+            emails, unencoded = encode(emails)
+            for entry in unencoded:
+                self._outbox.note(entry)
         scores, source = self.score_only(emails), self._outbox.source
         numbers = self._outbox.add(emails, scores)
         verdicts = [
@@ -140,7 +152,7 @@ class Engine:
         return verdicts
 
     def score_only(self, emails: Sequence[Email]) -> Scores:
-        """Score mail for a caller that writes the receipts itself, as Kafka's worker does."""
+        """Score mail for a caller that encodes it and writes the receipts, as a worker does."""
         fold = self._follower.fold
         rules, settings = fold.ledger.rules, fold.ledger.settings
         return fold.model.score(
@@ -155,6 +167,7 @@ class Engine:
 
     def explain(self, email: Email) -> list[Clue]:
         """The words and headers that weigh most on a mail's score, the heaviest first."""
+        [email], _ = self.encoder.encode([email])
         return self._follower.fold.model.explain(email.mail.excerpt)
 
     def label(self, feedback: Sequence[Feedback]) -> list[str]:
@@ -168,7 +181,7 @@ class Engine:
         """
         if not feedback:
             return []
-        offsets = self._outbox.send_labels(feedback)
+        offsets = self._outbox.send_labels(self.encoder.encode(feedback)[0])
         # They are durable now. Whatever holds up the fold, `sync` will report it.
         with suppress(Exception):
             self._await_fold(offsets[-1])

@@ -49,6 +49,7 @@ from streamlearn.journal.entries import (
     RuleChange,
     Sent,
     SwapReason,
+    Unencoded,
 )
 from streamlearn.journal.settings import DAY
 from streamlearn.journal.snapshot_format import block_id, offset_of
@@ -176,6 +177,8 @@ class Fold:
                     ledger.count_invalid(entry.kind)
                 case Gap():
                     ledger.gaps[entry.kind] = ledger.gaps.get(entry.kind, 0) + entry.count
+                case Unencoded():
+                    ledger.unencoded[entry.reason] += entry.count
                 case Consumed():
                     ledger.consumed |= entry.offsets
                 case Backlog():

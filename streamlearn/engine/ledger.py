@@ -98,6 +98,7 @@ class Ledger(msgspec.Struct):
     outgoing_emails: int = 0
     answer_lessons: int = 0
     replies: int = 0
+    unencoded: dict[str, int] = field(default_factory=lambda: _zeros("missing", "failed", "late"))
     scores: Histogram = field(
         default_factory=lambda: Histogram.over(0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
     )

@@ -63,6 +63,7 @@ class Models:
             "shadows": {name: added(name) for name in settings.shadows},
             "scorer": self.scorer,
             "learner": learner,
+            "encoder": settings.encoder,
         }
         return SpamFilter.from_bytes(saved, **arguments) if saved else SpamFilter(**arguments)
 

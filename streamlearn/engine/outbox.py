@@ -9,6 +9,7 @@ from operator import itemgetter
 from threading import Lock
 from typing import TYPE_CHECKING
 
+from streamlearn.engine.encoding import Encoder
 from streamlearn.engine.receipts import (
     TRAINING_EPOCH,
     PendingMail,
@@ -21,6 +22,7 @@ from streamlearn.engine.records import Email, Feedback
 from streamlearn.journal.base import Journal
 from streamlearn.journal.codec import batches, decode_record, encode_record, encode_records
 from streamlearn.journal.entries import Block, Entry, Gap, Invalid, Origin
+from streamlearn.journal.settings import Settings
 
 if TYPE_CHECKING:  # `label` must not wait for numba
     from streamlearn.engine.live_model import Scores
@@ -115,13 +117,16 @@ def send_training(
     journal: Journal,
     examples: Iterable["Example"],
     owner_of: Callable[["Example"], str | None] = lambda example: None,
+    settings: Settings | None = None,
 ) -> None:
-    """Write labelled mail to a journal from outside its engines, which then learn it in order."""
+    """Write labelled mail to a journal from outside its engines, which then learn it in order.
+
+    If the `settings` name an encoder, the mail gets its vectors here.
+    """
     from streamlearn.mailboxes.batches import read_batches
 
-    outbox = Outbox(journal)
+    outbox, encoder = Outbox(journal), Encoder(lambda: settings or Settings())
     for batch, mails in read_batches(examples):
         pairs = zip(batch, mails, strict=True)
-        outbox.send_labels(
-            [Feedback(bool(one.label), mail=mail, owner=owner_of(one)) for one, mail in pairs]
-        )
+        labels = [Feedback(bool(one.label), mail=mail, owner=owner_of(one)) for one, mail in pairs]
+        outbox.send_labels(encoder.encode(labels)[0])

@@ -85,6 +85,7 @@ class Report(msgspec.Struct, kw_only=True):
     standing_out: list[str] = []  # users who contradict the model far more than honest ones do
     probation: int = 0  # the reviews that it needs before it blocks mail
     ham_loss: HamLoss | None = None
+    unencoded: dict[str, int] = {}  # mails that were judged without the encoder, by reason
 
     def as_tick(self) -> Tick:
         """The entry that carries it, without what `status` does not show."""
@@ -143,6 +144,7 @@ def report_of(fold: "Fold") -> Report:
         regrets=regret,
         probation=model.probation,
         ham_loss=model.ham_loss,
+        unencoded=dict(ledger.unencoded),
         clock=ledger.clock.brief(),
         standing_out=live.standing_out,
     )

@@ -20,6 +20,7 @@ from xxhash import xxh3_64_intdigest
 from streamlearn.atomic import replacing
 from streamlearn.errors import StreamlearnError
 from streamlearn.filter.verdict import check_ham_loss, check_thresholds
+from streamlearn.mail.encoder_id import EncoderId
 from streamlearn.models.builtin import BuiltinScorer
 from streamlearn.models.named import NAMED
 from streamlearn.models.scorer import Arrays
@@ -53,6 +54,7 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
     named_shadows: dict[str, str] = {}
     caution: bool = True
     max_ham_loss: float | None = None
+    encoder: EncoderId | None = None
 
     def __post_init__(self) -> None:
         check_thresholds(self.ham_threshold, self.spam_threshold)
@@ -69,7 +71,7 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
         for unknown in sorted(self.learners - NAMED.keys()):
             raise ModelFileError(f"its learner {unknown!r:.60} is unknown: upgrade streamlearn")
         alike = "spam_threshold ham_threshold caution max_ham_loss learner"
-        alike += " ignored_headers ignored_texts"
+        alike += " ignored_headers ignored_texts encoder"
         added = {"experts": self.named_experts or None, "shadows": self.named_shadows or None}
         return {name: getattr(self, name) for name in alike.split()} | added
 

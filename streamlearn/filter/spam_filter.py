@@ -35,9 +35,11 @@ from streamlearn.filter.verdict import (
 )
 from streamlearn.learner import MiniBatchClassifier, binary
 from streamlearn.mail import Excerpt, Mail, read_mail
+from streamlearn.mail.encoder import Encoding
 from streamlearn.mail.gateways.ignored import header_names, phrases, without_ignored
 from streamlearn.mail.messages import message_bytes
 from streamlearn.models.builtin import BuiltinScorer
+from streamlearn.models.encoded import EncodedScorer
 from streamlearn.models.experience import UNTRAINED
 from streamlearn.models.figures import LearnerFigures
 from streamlearn.models.scorer import Scorer
@@ -80,6 +82,9 @@ class SpamFilter(MiniBatchClassifier):
     max_ham_loss
         Raise the limit until at most this share of ham is above it: see `ham_loss`. It counts the
         labels of `learn_one`, of batches, and those that `learn` is told are `sampled`.
+    encoder
+        A sentence encoder that adds its view to the scorer's: a `SentenceEncoder`, or the name or
+        folder that one takes. It reads each mail but an `Excerpt`, which is taken as it is.
 
     Attributes
     ----------
@@ -87,6 +92,8 @@ class SpamFilter(MiniBatchClassifier):
         The voters, in the order of their vote bits. Any learner is first, and then the scorer's.
     ensemble
         The models, in their roles.
+    encoding
+        With an encoder: what runs it, and its `id`.
     scoreboard
         The mistakes of what was served, on the mail that `learn` has been given.
     users
@@ -139,6 +146,7 @@ class SpamFilter(MiniBatchClassifier):
         learner: Any = None,
         caution: bool = True,
         max_ham_loss: float | None = None,
+        encoder: Any = None,
     ) -> None:
         check_thresholds(ham_threshold, spam_threshold)
         _check_caution(caution)
@@ -153,8 +161,11 @@ class SpamFilter(MiniBatchClassifier):
         self.learner = learner
         self.caution = caution
         self.max_ham_loss = max_ham_loss
+        self.encoder = encoder
+        self.encoding = None if encoder is None else Encoding(encoder)
         self.origin: str | None = None
-        self.ensemble = Ensemble(scorer(), learner, experts, shadows)
+        own = EncodedScorer(scorer(), self.encoding.id) if self.encoding else scorer()
+        self.ensemble = Ensemble(own, learner, experts, shadows)
         self.ensemble.limit.bound_loss(max_ham_loss)
         lineup = self.ensemble.lineup
         self.expert_names, self.shadow_names = lineup.own + lineup.experts, lineup.shadows
@@ -219,7 +230,7 @@ class SpamFilter(MiniBatchClassifier):
         With a `user`, here or in the mail's dict, that user's preferences apply to the verdict.
         """
         user = user_of(mail) if user is None else checked_user(user)
-        mail = self._read(mail)
+        mail = self.read(mail)
         [served] = self._serve([self._excerpt(mail.excerpt)], [user], [None])
         self.scoreboard.standings.count_served(served)
         return Receipt(mail, served, None, user)
@@ -440,6 +451,7 @@ class SpamFilter(MiniBatchClassifier):
             named_shadows={name: named[name].name for name in lineup.shadows if name in named},
             caution=self.caution,
             max_ham_loss=self.max_ham_loss,
+            encoder=self.encoding.id if self.encoding else None,
         )
         arrays = {**self.ensemble.dump(), "aggregator": self.aggregator.state}
         return model_file.encode(header, arrays | self.users.dump() if users else arrays)
@@ -556,11 +568,11 @@ class SpamFilter(MiniBatchClassifier):
 
         rows = frames.rows_of(X)
         if frames.is_series(X):
-            return [self._read(next(iter(row.values()), "")) for row in rows]
+            return [self.read(next(iter(row.values()), "")) for row in rows]
         names = [str(name).lower() for name in frames.columns_of(X)]
         if "features" not in names:
             read_mail(dict.fromkeys(names, ""))  # refuses a frame in which no column is a field
-        read = [(fields := {"html": ""} | row, self._read(fields)) for row in rows]
+        read = [(fields := {"html": ""} | row, self.read(fields)) for row in rows]
         return [fields if user_of(fields) else mail for fields, mail in read]
 
     def _more_tags(self) -> set[str]:
@@ -575,16 +587,19 @@ class SpamFilter(MiniBatchClassifier):
 
     # Reading
 
-    def _read(self, mail: Any) -> Mail:
-        """Read a mail, unless it is an `Excerpt`. Plain bytes are always raw mail."""
+    def read(self, mail: Any) -> Mail:
+        """Read and encode a mail once, for several calls. Plain bytes are always raw mail."""
         if isinstance(mail, Excerpt):
             return Mail(mail, None, 0, None)
-        return read_mail(mail, self.ignored_headers)
+        read = read_mail(mail, self.ignored_headers)
+        return self.encoding.encoded(read, self._excerpt(read.excerpt)) if self.encoding else read
 
     def _excerpt(self, mail: Any) -> Excerpt:
         """The excerpt without what is ignored, which it may hold if it was read elsewhere."""
         if not isinstance(mail, Excerpt):
-            mail = (mail if isinstance(mail, Mail) else self._read(mail)).excerpt
+            mail = (
+                mail if isinstance(mail, Mail) and not self.encoding else self.read(mail)
+            ).excerpt
         headers, texts = self.ignored_headers, self.ignored_texts
         return without_ignored(mail, headers, texts) if headers or texts else mail
 

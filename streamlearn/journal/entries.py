@@ -171,6 +171,16 @@ class Gap(BaseEntry, frozen=True):
     count: int
 
 
+UnencodedReason = Literal["missing", "failed", "late"]
+
+
+class Unencoded(BaseEntry, frozen=True):
+    """Counts mails that were judged without the service's encoder."""
+
+    reason: UnencodedReason
+    count: int
+
+
 class Consumed(BaseEntry, frozen=True):
     """How far each input partition has been read, since Kafka forgets an idle group's offsets."""
 
@@ -243,7 +253,7 @@ class Backlog(BaseEntry, frozen=True):
     feedback: int | None
 
 
-# The entries that every format has had. Of the others, format 3 brought `Sent` and `Reply`.
+# The entries that every format has had. Of the others, format 3 brought those named last.
 CommonEntry = (
     Block
     | Label
@@ -257,4 +267,4 @@ CommonEntry = (
     | Backlog
 )
 _Format2Entry = Origin | Configure | ModelSwap | Outcome | RuleChange | Review | Forget
-Entry = CommonEntry | _Format2Entry | Sent | Reply
+Entry = CommonEntry | _Format2Entry | Sent | Reply | Unencoded

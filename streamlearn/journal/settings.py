@@ -7,6 +7,7 @@ import msgspec
 from streamlearn.filter.regret import HAM_COST
 from streamlearn.filter.verdict import HAM_THRESHOLD, SPAM_THRESHOLD
 from streamlearn.journal.ids import IdSource
+from streamlearn.mail.encoder_id import EncoderId
 
 HOUR = 3600.0
 DAY = 24 * HOUR
@@ -41,6 +42,7 @@ class Settings(msgspec.Struct, frozen=True):
     first_pass: bool = False  # whether the milter that started last has a first pass to do that
     ignored_headers: tuple[str, ...] = ()  # as for `SpamFilter`
     ignored_texts: tuple[str, ...] = ()
+    encoder: EncoderId | None = None
 
     @property
     def own_learner(self) -> str | None:
@@ -80,7 +82,7 @@ class SettingsChange(msgspec.Struct, frozen=True):
 
     def applied_to(self, settings: Settings) -> Settings:
         """The settings after this change."""
-        values = msgspec.to_builtins(settings) | self.values
+        values = msgspec.to_builtins(settings) | msgspec.to_builtins(self.values)
         added = {name: sorted({*values[name], *items}) for name, items in self.additions.items()}
         new = msgspec.convert(values | added, Settings)
         roles = dict.fromkeys(new.experts, "expert") | dict.fromkeys(new.shadows, "shadow")

@@ -1,5 +1,6 @@
 """Turns a batch of input records into all that its transaction must write."""
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,9 @@ from streamlearn.journal.entries import Entry, Invalid
 from streamlearn.kafka.routing import Route, Routed, verdict_headers
 from streamlearn.kafka.unpacking import Unreadable
 
+# The time that an encoder gets for one batch. The rest of its records go without vectors.
+MAIL_SECONDS, TRAINING_SECONDS = 0.5, 15
+
 
 @dataclass
 class Output:
@@ -28,6 +32,7 @@ class Output:
     entries: list[Entry] = field(default_factory=list)
     # By the route's topic and the input's partition
     routed: dict[tuple[str, int], list[Routed]] = field(default_factory=lambda: defaultdict(list))
+    began: float = field(default_factory=time.monotonic)
 
     def add_emails(
         self, records: Sequence[Any], engine: Engine, routes: Mapping[str, Route] = {}
@@ -35,6 +40,8 @@ class Output:
         """Add a verdict and a receipt for each of one partition's email records, and route it."""
         source, mails = _source(records[0]), []
         emails = [record.value.email if routes else record.value for record in records]
+        emails, unencoded = engine.encoder.encode(emails, self._left_of(MAIL_SECONDS))
+        self.entries += unencoded
         scores = engine.score_only(emails)
         for record, email, served in zip(records, emails, scores.served, strict=True):
             name = email.id_given(record.key)
@@ -57,13 +64,15 @@ class Output:
                     self.routed[route.topic, record.partition].append((key, value, headers))
         self.entries += blocks_of(source, scores.epoch, mails)
 
-    def add_feedback(self, records: Sequence[Any]) -> None:
+    def add_feedback(self, records: Sequence[Any], engine: Engine) -> None:
         """Add an entry for each of one partition's feedback records."""
         labels, training = [], []
         for record in records:
             if isinstance(feedback := record.value, Unreadable):
                 self._reject("feedback", record, *feedback)
                 continue
+            if feedback.mail:
+                [feedback], _ = engine.encoder.encode([feedback], self._left_of(TRAINING_SECONDS))
             try:
                 labels.append(label_entry(feedback.with_key(record.key)))
             except ValueError as error:
@@ -73,6 +82,9 @@ class Output:
                 training.append(training_mail(record.offset, mail, owner))
         self.entries += blocks_of(_source(records[0]), TRAINING_EPOCH, training)
         self.entries += labels
+
+    def _left_of(self, seconds: float) -> float:
+        return self.began + seconds - time.monotonic()
 
     def _reject(self, kind: str, record: Any, problem: str, keys: Sequence[str] = ()) -> None:
         letter = dead_letter_json(record.topic, record.partition, record.offset, problem, keys)

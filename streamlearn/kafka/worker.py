@@ -188,7 +188,7 @@ class Worker:
                 output.add_emails(records, self.engine, self._routes)
                 mail += records
             else:
-                output.add_feedback(records)
+                output.add_feedback(records, self.engine)
         transactions.commit(batch, output)
         self._health.note_served(record.timestamp for record in mail)
 

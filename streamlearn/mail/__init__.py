@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from streamlearn.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from streamlearn.mail.encoder import SentenceEncoder
     from streamlearn.mail.excerpt import Excerpt, Mail, fields, sender
     from streamlearn.mail.excerpt_writing import MAX_EXCERPT
     from streamlearn.mail.features import MailFeatures
@@ -13,6 +14,7 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "encoder": "SentenceEncoder",
             "excerpt": "Excerpt Mail fields sender",
             "excerpt_writing": "MAX_EXCERPT",
             "features": "MailFeatures",
@@ -25,6 +27,7 @@ __all__ = [
     "Excerpt",
     "Mail",
     "MailFeatures",
+    "SentenceEncoder",
     "fields",
     "read_mail",
     "read_mails",

@@ -1,7 +1,7 @@
 """The excerpt: all of a mail that the filter sees and the journal keeps.
 
 It is four UTF-8 sections joined by NUL: header lines, the reader's text, markup words and facts.
-A fifth follows only if the message was given `features`, which no raw mail can do.
+Two more may follow, which no raw mail can give: the message's `features`, and an encoder's vector.
 """
 
 import re
@@ -26,6 +26,7 @@ class Sections(NamedTuple):
     markup: bytes  # HTML's tags and attributes, as words
     facts: bytes  # words such as "link:example.org" and "disguise:hidden"
     features: bytes = b""  # a line for each: see `given_features`
+    vector: bytes = b""  # one word: see `EncoderId`. It is as private as the text
 
 
 class Excerpt(bytes):
@@ -43,9 +44,11 @@ class Excerpt(bytes):
 
     @classmethod
     def from_sections(cls, sections: Iterable[bytes]) -> Self:
-        """Join headers, text, markup, facts and any features into an excerpt."""
-        headers, text, markup, facts, *features = sections
-        return cls(b"\0".join((headers, text, markup, facts, *filter(None, features))))
+        """Join headers, text, markup, facts and any features and vector into an excerpt."""
+        headers, text, markup, facts, *optional = sections
+        while optional and not optional[-1]:
+            optional.pop()
+        return cls(b"\0".join((headers, text, markup, facts, *optional)))
 
     @property
     def sections(self) -> Sections:
@@ -55,6 +58,10 @@ class Excerpt(bytes):
     def with_features(self, section: bytes) -> Self:
         """The same mail with the section that `given_features` made."""
         return self.from_sections(self.sections._replace(features=section))
+
+    def with_vector(self, section: bytes) -> Self:
+        """The same mail with the section that `EncoderId.packed` made."""
+        return self.from_sections(self.sections._replace(vector=section))
 
     def header(self, name: bytes) -> bytes:
         """The first value of the header with this lower-case name, or b"" if there is none."""

@@ -34,8 +34,8 @@ def read_mail(
 
     Headers in `ignored_headers` are not read, and so leave their room in the excerpt to others.
 
-    >>> read_mail(b"Subject: Lunch\\r\\nStatus: RO\\r\\n\\r\\nAt noon?").excerpt.sections
-    Sections(headers=b'subject: Lunch\\n', text=b'At noon?', markup=b'', facts=b'', features=b'')
+    >>> read_mail(b"Subject: Lunch\\r\\nStatus: RO\\r\\n\\r\\nAt noon?").excerpt.sections[:2]
+    (b'subject: Lunch\\n', b'At noon?')
     """
     if isinstance(mail, bytes):
         return _read_bytes(mail, ignored_headers)

@@ -89,6 +89,8 @@ def fold_metrics(report: Report) -> Iterator[Metric]:
     yield _counter("emails_unparsed", "Mails scored from their raw bytes.", report.unparsed_emails)
     yield _counter("emails_not_understood", "Records with no message.", report.not_understood)
     yield _counter("emails_not_routed", "Records too large for their route.", report.not_routed)
+    text = "Mails judged without the encoder."
+    yield _counter("emails_unencoded", text, ("reason", report.unencoded))
     yield _histogram("score", "The scores served.", report.scores)
     yield _counter("labels", "Feedback records, by their outcome.", ("outcome", report.labels))
     yield _gauge("labels_waiting", "Labels waiting for their mail.", report.labels_waiting)

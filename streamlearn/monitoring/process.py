@@ -35,6 +35,7 @@ def start_engine(engine: Engine, change: SettingsChange, process: Process) -> No
     if type(learner := ensemble.learner) is Absent:
         path = learner.name
         log.warning("the built-in filter serves: give this worker --learner %s, or builtin", path)
+    engine.encoder.load()
     process.health.show(engine, engine.report())
     process.on_start(engine)
     log.info("caught up with epoch %d; metrics are at %s", engine.ledger.epoch, process.health.url)

@@ -83,11 +83,14 @@ class Api:
     async def _score(self, request: web.Request) -> web.Response:
         async with self._body(request) as body:
             began, email = time.time(), await self._email(request, body)
-        return _json(verdict_json(*self._gateway.score(email, began)))
+        gateway = self._gateway
+        verdict = await work_on(b"", lambda _: gateway.score(email, began), gateway.waits)
+        return _json(verdict_json(*verdict))
 
     async def _explain(self, request: web.Request) -> web.Response:
         async with self._body(request) as body:
             engine, email = self._gateway.engine, await self._email(request, body)
+        email = await asyncio.to_thread(lambda: engine.encoder.encode([email])[0][0])
         [served] = engine.score_only([email]).served
         said = {"verdict": served.verdict, "reason": served.reason, "score": served.score}
         clues = await asyncio.to_thread(engine.explain, email)

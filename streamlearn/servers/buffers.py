@@ -18,13 +18,14 @@ Result = TypeVar("Result")
 
 # One thread, since reading a mail takes a few times its size in memory.
 _long_mails = ThreadPoolExecutor(1, "long-mail")
+_waiting = ThreadPoolExecutor(16, "verdict")  # more than may wait for an encoder at once
 
 
-async def work_on(data: bytes, work: Callable[[bytes], Result]) -> Result:
-    """Give `work(data)`. For a long mail it runs on a thread, so that the event loop goes on."""
-    if len(data) <= LONG_MAIL:
-        return work(data)
-    return await asyncio.wrap_future(_long_mails.submit(work, data))
+async def work_on(data: bytes, work: Callable[[bytes], Result], waits: bool = False) -> Result:
+    """Give `work(data)`. If it `waits` or the mail is long, it runs beside the event loop."""
+    if len(data) > LONG_MAIL:
+        return await asyncio.wrap_future(_long_mails.submit(work, data))
+    return await asyncio.wrap_future(_waiting.submit(work, data)) if waits else work(data)
 
 
 class Budget:

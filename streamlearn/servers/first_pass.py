@@ -80,7 +80,7 @@ class _Cleaning(Conversation):
     def on_body(self, piece: bytes) -> None:
         pass
 
-    def finish_mail(self) -> bytes:
+    async def finish_mail(self) -> bytes:
         insert = []
         all_go = self.may_delete and len(self._forged) <= MAX_FORGED
         if all_go and self.queue_id and self._authserv_id:

@@ -74,6 +74,11 @@ class Gateway:
         """The name in the Authentication-Results of the site's own server."""
         return self.engine.ledger.settings.authserv_id
 
+    @property
+    def waits(self) -> bool:
+        """Whether a verdict may wait for an encoder, which must not hold up the event loop."""
+        return self.engine.filter.encoding is not None
+
     def check(
         self,
         raw: bytes,
@@ -109,7 +114,7 @@ class Gateway:
 
     def score(self, email: Email, began: float) -> Verdict:
         """Score a mail that arrived at this time."""
-        [verdict] = self.engine.score([email])
+        [verdict] = self.engine.score([email], hurried=True)
         self.health.note_served([int(began * 1000)])
         return verdict
 

@@ -9,7 +9,7 @@ from xxhash import xxh3_64
 
 from streamlearn.engine.headers import header_block
 from streamlearn.servers import marks
-from streamlearn.servers.buffers import MailBuffer
+from streamlearn.servers.buffers import MailBuffer, work_on
 from streamlearn.servers.first_pass import TICKET_HEADER, FirstPass
 from streamlearn.servers.listeners import Client
 from streamlearn.servers.marks import MAX_FORGED
@@ -104,7 +104,7 @@ class _Judging(Conversation):
         names = _header_names(header_block(body))
         return bool(names) and xxh3_64(b"".join(names)).digest() == self._names.digest()
 
-    def finish_mail(self) -> bytes:
+    async def finish_mail(self) -> bytes:
         milter, raw = self._milter, self._mail.take()
         delete = [(name, n + 1) for name, count in self._to_delete.items() for n in range(count)]
         recipients = list(self.recipients)
@@ -118,7 +118,8 @@ class _Judging(Conversation):
         user = (recipients[0] or None) if len(recipients) == 1 else None
         first_pass = milter.first_pass
         cleaned = first_pass.redeem(self._ticket, self.queue_id) if first_pass else None
-        decision = milter.gateway.check(raw, user, self.queue_id, cleaned, recipients)
+        gateway, known = milter.gateway, (user, self.queue_id, cleaned, recipients)
+        decision = await work_on(raw, lambda raw: gateway.check(raw, *known), gateway.waits)
         if decision and milter.reject_above is not None and decision.points > milter.reject_above:
             return rejection(b"Rejected as spam, id %b" % marks.one_line(decision.delivery))
         insert = marks.verdict_headers(decision, milter.own_header_only)

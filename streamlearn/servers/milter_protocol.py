@@ -105,7 +105,7 @@ class Conversation(ABC):
         """Take the next piece of its body."""
 
     @abstractmethod
-    def finish_mail(self) -> bytes:
+    async def finish_mail(self) -> bytes:
         """The reply to the whole mail: an `acceptance` or a `rejection`."""
 
     @property
@@ -142,7 +142,8 @@ class Conversation(ABC):
             for command, payload in packets.feed(data):
                 if command == QUIT:
                     return
-                if reply := self._answer(command, payload):
+                ends = command == END_OF_MAIL
+                if reply := await self._end(payload) if ends else self._answer(command, payload):
                     await client.send(reply)
 
     def _answer(self, command: int, payload: bytes) -> bytes:
@@ -169,15 +170,19 @@ class Conversation(ABC):
             self.sender = user_name(payload.partition(b"\0")[0])
         elif command == RECIPIENT and len(self.recipients) < MAX_RECIPIENTS:
             self.recipients[user_name(payload.partition(b"\0")[0]) or ""] = None
-        elif command in (END_OF_MAIL, ABORT, NEXT_CLIENT):
-            reply = b""
-            if command == END_OF_MAIL:
-                self.on_body(payload)
-                reply = self.finish_mail()
-            self.queue_id = self.login = None  # not at MAIL, since their macros come before that
-            self.start_mail()
-            return reply
+        elif command in (ABORT, NEXT_CLIENT):
+            self._forget_mail()
         return _packet(CONTINUE) if command in self._awaited else b""
+
+    async def _end(self, last_piece: bytes) -> bytes:
+        self.on_body(last_piece)
+        reply = await self.finish_mail()
+        self._forget_mail()
+        return reply
+
+    def _forget_mail(self) -> None:
+        self.queue_id = self.login = None  # not at MAIL, since their macros come before that
+        self.start_mail()
 
     def _negotiate(self, payload: bytes) -> bytes:
         if len(payload) < 12:

@@ -90,7 +90,9 @@ class Spamd:
                 await client.send(_IO_ERROR)
                 return
             user = self._user(request, peer)
-            reply = await work_on(raw, partial(self._mark, request, user, rest.size))
+            reply = await work_on(
+                raw, partial(self._mark, request, user, rest.size), self.gateway.waits
+            )
         else:
             reply = await self._judge(request, raw, self._user(request, peer))
         client.due = transfer_deadline()
@@ -120,7 +122,7 @@ class Spamd:
         return _verdict(request, decision, marks.marked(raw, decision), to_follow)
 
     async def _judge(self, request: Request, raw: bytes, user: str | None) -> bytes:
-        decision = await work_on(raw, partial(self._check, user=user))
+        decision = await work_on(raw, partial(self._check, user=user), self.gateway.waits)
         if request.verb == "CHECK":
             return _reply(_spam_header(decision))
         if decision is None or (request.verb == "REPORT_IFSPAM" and decision.verdict != "spam"):

@@ -58,6 +58,8 @@ FOLD = {
     'gap_offsets_total{topic="emails"}': 0,
     "emails_not_understood_total": 0,
     "emails_not_routed_total": 0,
+    'emails_unencoded_total{reason="late"}': OLD,
+    'emails_unencoded_total{reason="missing"}': OLD,
     "journal_offset": steady(600, OLD),
 }
 OWN = {

@@ -80,6 +80,11 @@ FIRING = {
         10,
         one_of_two({'set_aside{model="bayes"}': becoming(5, 0, 1)}),
     ),
+    "one worker of two has lost its encoder": (
+        "EncoderSkipped",
+        43,
+        two_workers({'emails_unencoded_total{reason="missing"}': turning(20, 0, 600, OLD)}),
+    ),
     "2,000 wrong labels in the second minute": (
         "HamLossRising",
         2,
@@ -186,6 +191,16 @@ QUIET = {
         "ModelSetAside",
         15,
         one_of_two({'set_aside{model="bayes"}': becoming(5, 0, 1, until=8)}),
+    ),
+    "one burst is too much for the encoder": (
+        "EncoderSkipped",
+        60,
+        two_workers({'emails_unencoded_total{reason="late"}': becoming(20, OLD, OLD + 5000)}),
+    ),
+    "the encoder is late for one mail in twenty": (
+        "EncoderSkipped",
+        60,
+        two_workers({'emails_unencoded_total{reason="late"}': steady(50, OLD)}),
     ),
     "a slow transaction ends after all": (
         "TransactionHanging",

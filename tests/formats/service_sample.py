@@ -43,6 +43,7 @@ def write_every_kind_of_entry(site):
             entries.Review(0, 0, None),
             entries.Sent(1, 2, 3, b"four", 5),
             entries.Reply(1),
+            entries.Unencoded("late", 1),
             entries.Forget("sales"),
             entries.Outcome(1, "joined"),
             entries.SnapshotDue(),

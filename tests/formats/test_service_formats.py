@@ -215,7 +215,7 @@ def test_a_sample_has_every_kind_of_entry_and_a_report_that_status_reads(stored)
     records = stored.journal.read(*stored.journal.bounds())
     missing = set(get_args(entries.Entry)) - {type(e) for record in records for e in record.entries}
     later = {entries.Origin, entries.Outcome, entries.RuleChange, entries.Review, entries.Forget}
-    newest = {entries.Sent, entries.Reply}
+    newest = {entries.Sent, entries.Reply, entries.Unencoded}
     assert missing == {FORMAT_1: later | newest, FORMAT_2: newest}.get(stored.sample, set())
     assert last_report(stored.journal).rollbacks == 1
 

@@ -17,6 +17,7 @@ class FixedGateway:
     """Mail that says "pills" is spam, and scoring fails on mail that says "unscorable"."""
 
     authserv_id = "mx.example.com"
+    waits = False
 
     def __init__(self):
         self.checked, self.cleaned, self.taught, self.explained = [], [], [], 0

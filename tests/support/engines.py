@@ -36,7 +36,7 @@ def output_for(engine, records):
     if read and read[0].topic == "emails":
         output.add_emails(read, engine)
     elif read:
-        output.add_feedback(read)
+        output.add_feedback(read, engine)
     return output
 
 
