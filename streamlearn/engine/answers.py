@@ -22,6 +22,8 @@ from streamlearn.usernames import user_key, user_name
 # The rations of one account
 ANSWERS_A_DAY = 10
 SURPRISES_A_WEEK = 5  # answers to mail that does not score as ham, which move the model most
+PLAIN_PER_SURPRISE = 2  # other answers, which earn one of those
+LEAST_HAM = 20  # that the scorer has learned. Until then all mail is a surprise to it
 MOST_RECIPIENTS_A_DAY = 200  # an account that writes to more has no ration
 MAX_COPIES = 100  # of an id, that are searched for the user's own
 _DAY_MS, _WEEK_MS = int(DAY * 1000), int(7 * DAY * 1000)
@@ -73,15 +75,26 @@ class Answers:
             return False
         if (excerpt := self._new_mail_of(answer)) is None:
             return False
-        surprised = self._model.chance(excerpt) > HAM_THRESHOLD
-        if surprised and sum(one.surprised for one in week) >= SURPRISES_A_WEEK:
+        chance = self._model.chance(excerpt)
+        if (surprised := chance > HAM_THRESHOLD) and not self._may_surprise(week):
+            self._put([answer._replace(state=COUNTED, surprised=True)])
             return False
         # Accounts take turns to vouch for the filter, so that a hijacked one cannot do it alone.
         query = "SELECT account FROM answers WHERE state > 0 ORDER BY place DESC LIMIT 1"
         vouches = self._db.execute(query).fetchone() not in (None, (answer.account,))
-        taught = self._model.learn_answer(excerpt, vouches)
+        taught = self._model.learn_answer(excerpt, chance, vouches)
         self._put([answer._replace(state=TAUGHT if taught else COUNTED, surprised=surprised)])
         return taught
+
+    def _may_surprise(self, week: Sequence[Answer]) -> bool:
+        """Whether an account with these answers may teach a mail that does not score as ham.
+
+        People mostly answer mail that does. An account that mostly answers the rest answers spam.
+        """
+        surprises = [one.state for one in week if one.surprised]
+        is_earned = PLAIN_PER_SURPRISE * len(surprises) < len(week) - len(surprises)
+        is_young = self._model.filter.ensemble.scorer.experience.ham < LEAST_HAM
+        return (is_earned or is_young) and surprises.count(TAUGHT) < SURPRISES_A_WEEK
 
     def _new_mail_of(self, answer: Answer) -> Excerpt | None:
         """The answered mail, unless it is gone, or the model knows of a label or answer for it."""

@@ -223,11 +223,11 @@ class LiveModel:
         with self._lock:
             return self.filter.ensemble.scorer.chances([self._seen(excerpt)])[0]
 
-    def learn_answer(self, excerpt: Excerpt, vouches: bool) -> bool:
+    def learn_answer(self, excerpt: Excerpt, chance: float, vouches: bool) -> bool:
         """Teach a mail that its user has answered, and say whether it taught."""
         with self._lock:
             self._digest, self.unsaved = None, True
-            return self.filter.ensemble.teach_answer(self._seen(excerpt), vouches)
+            return self.filter.ensemble.teach_answer(self._seen(excerpt), chance, vouches)
 
     def unlearn_answer(self, excerpt: Excerpt) -> None:
         """Take back the lesson of an answer."""

@@ -149,16 +149,16 @@ class Ensemble:
         """Those of `others` that a model file holds."""
         return {name: one for name, one in self.others.items() if isinstance(one, NamedLearner)}
 
-    def teach_answer(self, excerpt: Excerpt, vouches: bool) -> bool:
+    def teach_answer(self, excerpt: Excerpt, chance: float, vouches: bool) -> bool:
         """Teach the scorer a mail that was answered as ham, and say whether it did.
 
-        The limit counts only an answer that `vouches` for the filter.
+        `chance` is the scorer's for it. The limit counts only an answer that `vouches` for the
+        filter, and none to mail that scores as spam: people answer spam too.
         """
         scorer = self.scorer
-        [chance] = scorer.chances([excerpt])
         if teaches := chance > HAM_THRESHOLD or scorer.experience.ham < ENOUGH_HAM:
             scorer.learn(excerpt, False, None)
-        if vouches:
+        if vouches and chance <= 0.5:
             self.limit.learn_answer(chance, teaches)
         return teaches
 

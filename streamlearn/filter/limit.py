@@ -23,7 +23,6 @@ VOUCHERS = 80  # labels that end it: reviews, labels of ham, and labels of spam 
 SPAM_PER_HAM = 7  # that count after each label of ham. Reports of spam alone vouch for nothing
 MOST_WRONG = 0.05  # the share of those that may be ham which scored as spam, each counting up to 1
 LEAST_SPAM = 20  # before which any new filter takes its first ham for spam, and is forgiven
-DOUBTED_ANSWER = 0.75  # the chance at which an answer counts at most, since people answer spam too
 LEAST_HAM = 10  # labels, with which a model from before probation was blocking mail
 # Caution
 GROWN_HAM = 450  # labelled or silent
@@ -143,7 +142,7 @@ class Limit:
             self._meet(log_odds(chance), False)
             self.age += 1
         if self.on_probation:
-            self._vouch(min(chance, DOUBTED_ANSWER), False)
+            self._vouch(chance, False)
 
     def withdraw(self, y: bool) -> None:
         """Take back a label of ham, as far as that can be done. Probation never starts again."""

@@ -264,13 +264,16 @@ def test_an_account_has_a_daily_ration_under_whatever_address_it_sends(site):
     assert answer(site, deliver(site, BOB)[0], BOB)
 
 
-def test_an_account_has_a_smaller_ration_for_mail_that_scores_as_spam(stack, tmp_path):
+def test_answers_to_good_mail_earn_a_small_ration_for_other_mail(stack, tmp_path, monkeypatch):
     site = trained(stack, tmp_path, spam_threshold=1)
     lessons = [f"Subject: {n}\n\n{CHAT}".encode() for n in range(5, 100)]
     site.engine.label([mail_feedback(False, raw) for raw in lessons])
-    taught = [answer(site, deliver(site, text=OFFER)[0]) for _ in range(ANSWERS_A_DAY)]
-    assert sum(taught) == SURPRISES_A_WEEK
-    assert answer(site, deliver(site)[0])
+    assert not answer(site, deliver(site, BOB, text=OFFER)[0], BOB)
+    monkeypatch.setattr(answers, "ANSWERS_A_DAY", 1000)
+    texts = [CHAT, CHAT, OFFER] * (SURPRISES_A_WEEK + 2)
+    taught = [answer(site, deliver(site, text=text)[0]) for text in texts]
+    assert taught[2::3] == [True] * SURPRISES_A_WEEK + [False] * 2
+    assert all(taught[::3])
 
 
 def test_an_account_that_floods_teaches_nothing(site):
@@ -292,6 +295,20 @@ def test_answers_end_probation_but_not_those_of_one_account(
         answer(site, deliver(site)[0], account=accounts[number % len(accounts)])
     assert site.report().answer_lessons > needed > 0
     assert site.engine.filter.probation == (0 if ends else needed)
+
+
+def test_answered_spam_neither_prolongs_probation_nor_shortens_it(stack, tmp_path):
+    site = Site(stack, tmp_path, now=START)
+    lessons = [(y, f"Subject: {n}\n\n{(CHAT, OFFER)[y]}") for n in range(9) for y in (False, True)]
+    site.engine.label([mail_feedback(y, raw.encode()) for y, raw in lessons])
+    answer(site, deliver(site)[0])
+    before, (name, verdict) = (
+        site.engine.filter.ensemble.limit.dump(),
+        deliver(site, BOB, text=OFFER),
+    )
+    assert verdict.served.score > 0.5
+    assert answer(site, name, BOB)
+    assert site.engine.filter.ensemble.limit.dump() == before
 
 
 def test_silence_passes_over_answered_mail(stack, tmp_path):
