@@ -40,7 +40,8 @@ def _network(text: str) -> Any:
     type=_network,
     multiple=True,
     metavar="NETWORK",
-    help="Over TCP, spamd takes labels only from here. Repeatable.",
+    help="Over TCP, spamd takes labels only from here, and the milter trusts any account here. "
+    "Repeatable.",
 )
 @option(
     "--reject-above",

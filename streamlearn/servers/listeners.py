@@ -12,6 +12,7 @@ from time import monotonic
 from typing import Any
 
 from streamlearn.network.connections import CHECK_SECONDS, Connection, Listener, log_failure
+from streamlearn.network.peers import is_local_stranger
 
 GREETING_SECONDS = 10  # for a client's first byte
 TRANSFER_SECONDS = 60  # for a mail to arrive, and for a reply to be taken
@@ -83,6 +84,10 @@ class Client(Connection):
         self._arrival: asyncio.Future[bytes] | None = None
         self._has_read = self._is_watched = self._is_sending = False
         self._handling = self._loop.create_task(self._run(handle))
+
+    def is_local_stranger(self) -> bool:
+        """Whether it comes over loopback from an account that is no mail server's."""
+        return is_local_stranger(self._socket, self.peer)
 
     async def read(self, most: int = MAX_READ) -> bytes:
         """The next bytes, or none once the client has closed its side."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from xxhash import xxh3_64
 
 from streamlearn.engine.headers import header_block
+from streamlearn.network.peers import Networks, is_among
 from streamlearn.servers import marks
 from streamlearn.servers.buffers import MailBuffer, work_on
 from streamlearn.servers.first_pass import TICKET_HEADER, FirstPass
@@ -31,6 +32,9 @@ class Milter:
 
     Mail from a client that has logged in is outgoing, and so is all mail if `outgoing` is set. It
     gets no verdict.
+
+    A local account that is no mail server gets its verdicts, but speaks for no user unless it is
+    in `teach_from`. Else it could probe their preferences, and pose as their outgoing mail.
     """
 
     def __init__(
@@ -40,23 +44,30 @@ class Milter:
         own_header_only: bool = False,
         first_pass: FirstPass | None = None,
         outgoing: bool = False,
+        teach_from: Networks = (),
     ) -> None:
         self.gateway = gateway
         self.reject_above = reject_above
         self.own_header_only = own_header_only
         self.first_pass = first_pass
         self.outgoing = outgoing
+        self.teach_from = teach_from
         self.memory = gateway.memory
 
     async def handle(self, client: Client) -> None:
         """Serve one connection."""
-        with closing(_Judging(self)) as conversation:
+        is_stranger = not is_among(client.peer, self.teach_from) and client.is_local_stranger()
+        if is_stranger:
+            client.listener.warn(
+                "A local client is no known mail server, so its mail has no user: see --teach-from"
+            )
+        with closing(_Judging(self, is_stranger)) as conversation:
             await conversation.run(client)
 
 
 class _Judging(Conversation):
-    def __init__(self, milter: Milter) -> None:
-        self._milter = milter
+    def __init__(self, milter: Milter, is_stranger: bool) -> None:
+        self._milter, self._is_stranger = milter, is_stranger
         self._mail = MailBuffer(milter.memory)
         super().__init__()
 
@@ -107,9 +118,10 @@ class _Judging(Conversation):
     async def finish_mail(self) -> bytes:
         milter, raw = self._milter, self._mail.take()
         delete = [(name, n + 1) for name, count in self._to_delete.items() for n in range(count)]
-        recipients = list(self.recipients)
+        recipients = [] if self._is_stranger else list(self.recipients)
         if self.login or milter.outgoing:
-            milter.gateway.note_outgoing(raw, self.login, self.sender, recipients)
+            if not self._is_stranger:
+                milter.gateway.note_outgoing(raw, self.login, self.sender, recipients)
             return self.acceptance(delete, [])
         if self.client:
             # Delivered mail, from which the filter also learns, names the client in a header that

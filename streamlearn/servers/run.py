@@ -129,11 +129,13 @@ async def _listen(
         listeners.reject_above,
         listeners.own_header_only,
         first_pass if listeners.first_pass else None,
+        teach_from=listeners.teach_from,
     )
+    outgoing = Milter(gateway, None, listeners.own_header_only, None, True, listeners.teach_from)
     handlers: dict[str, Callable[..., Coroutine[Any, Any, None]]] = {
         "milter": milter.handle,
         "first_pass": first_pass.handle,
-        "outgoing": Milter(gateway, None, listeners.own_header_only, outgoing=True).handle,
+        "outgoing": outgoing.handle,
         "spamd": Spamd(gateway, listeners.teach_from).handle,
         "labels": Labels(gateway.engine).handle,
     }

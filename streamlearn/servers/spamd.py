@@ -4,14 +4,14 @@ import asyncio
 import logging
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import lru_cache, partial
-from ipaddress import IPv4Network, IPv6Network, ip_address
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from streamlearn.errors import StreamlearnError
+from streamlearn.network.peers import Networks, is_among
 from streamlearn.printable import printable
 from streamlearn.servers import buffers, marks
 from streamlearn.servers.buffers import Budget, MailBuffer, Spool, work_on
@@ -35,7 +35,6 @@ _END_OF_HEADERS = re.compile(rb"\r\n\r\n|\n\n")  # where spamc joins its own cop
 _LABELS = {b"spam": True, b"ham": False}
 _KINDS = frozenset((b"local", b"automatic", b"correction"))  # of label; the last two are our own
 
-_address = lru_cache(256)(ip_address)
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +46,7 @@ class Spamd:
     for a user. Any other could read that user's preferences, and have mail stored under their name.
     """
 
-    def __init__(
-        self, gateway: "Gateway", teach_from: Sequence[IPv4Network | IPv6Network] = ()
-    ) -> None:
+    def __init__(self, gateway: "Gateway", teach_from: Networks = ()) -> None:
         self.gateway = gateway
         self.teach_from = teach_from
         self.memory = gateway.memory
@@ -103,7 +100,7 @@ class Spamd:
         await client.finish(reply)
 
     def _note_outgoing(self, request: Request, account: str, raw: bytes, peer: Any) -> bytes:
-        if not self._is_trusted(peer):
+        if not is_among(peer, self.teach_from):
             log.warning("Refused outgoing mail from %s, which is not in --teach-from", peer[0])
             return _NOT_ALLOWED
         if request.verb in ("PROCESS", "HEADERS"):
@@ -145,7 +142,7 @@ class Spamd:
         return "".join(lines).encode()
 
     async def _learn(self, request: Request, raw: bytes, peer: Any) -> bytes:
-        if not self._is_trusted(peer):
+        if not is_among(peer, self.teach_from):
             log.warning("Refused a label from %s, which is in no --teach-from network", peer[0])
             return _NOT_ALLOWED
         kinds = _KINDS.intersection(request.words(b"set"))
@@ -178,17 +175,12 @@ class Spamd:
             self._waiting_labels -= 1
 
     def _user(self, request: Request, peer: Any) -> str | None:
-        if not (user := request.user) or self._is_trusted(peer):
+        if not (user := request.user) or is_among(peer, self.teach_from):
             return user
         if not self._has_ignored_user:
             self._has_ignored_user = True
             log.warning("No user's preferences apply for %s: it is not in --teach-from", peer[0])
         return None
-
-    def _is_trusted(self, peer: object) -> bool:
-        if not isinstance(peer, tuple):
-            return True  # a Unix socket, whose file mode says who may connect
-        return any(_address(peer[0]) in network for network in self.teach_from)
 
 
 async def _receive(client: Client, mail: MailBuffer, rest: Spool) -> Request | None:

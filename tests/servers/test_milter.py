@@ -1,8 +1,14 @@
+import os
+import pwd
 import random
+import socket
 import struct
+from ipaddress import ip_network
 
 import pytest
 
+from streamlearn.network.addresses import Address
+from streamlearn.network.peers import is_local_stranger
 from streamlearn.servers import buffers, listeners
 from streamlearn.servers.marks import MAX_FORGED
 from streamlearn.servers.milter import Milter
@@ -43,6 +49,42 @@ def test_spam_is_marked_and_the_filter_sees_the_mail_its_user_and_its_client(con
     received = b"Received: from mx\\r\\nTo: x (mx.example.net [192.0.2.7])\r\n"
     raw = received + b"Subject: caf\xe9\n\tfolded\r\n\r\npills\0\xff\r\n"
     assert gateway.checked == [(raw, "sales@example.com", "4ABC")]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another account")
+@pytest.mark.parametrize(
+    ("account", "teach_from", "trusted"),
+    [("root", [], True), ("nobody", [], False), ("nobody", [ip_network("127.0.0.1")], True)],
+)
+def test_only_a_mail_server_speaks_for_users(listen, gateway, account, teach_from, trusted):
+    server = listen(Milter(gateway, teach_from=teach_from).handle, Address("127.0.0.1"))
+    outgoing = []
+    gateway.note_outgoing = lambda *mail: outgoing.append(mail)
+    os.seteuid(pwd.getpwnam(account).pw_uid)
+    try:
+        client = socket.socket()  # which belongs to the account that made it
+    finally:
+        os.seteuid(0)
+    mail, login = mail_packets(SUBJECT, b"pills"), packet(b"D", b"{auth_authen}", b"x", data=b"M")
+    with client:
+        client.connect(server.address)
+        client.sendall(b"".join([offer(), *mail, login, *mail]))
+        client.shutdown(socket.SHUT_WR)
+        assert (b"i", 0, b"X-Spam-Flag", b"YES") in replies(read_to_end(client))
+    assert [user for _, user, _ in gateway.checked] == ["sales@example.com" if trusted else None]
+    assert len(outgoing) == trusted
+
+
+@pytest.mark.parametrize("reset", [False, True])
+def test_a_client_that_has_left_before_it_is_known_is_a_stranger(reset):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        client = socket.create_connection(server.getsockname())
+        accepted, peer = server.accept()
+    with accepted, client:
+        assert not is_local_stranger(accepted, peer)
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+        client.close()
+        assert is_local_stranger(accepted, peer)
 
 
 def test_forged_headers_go_from_last_to_first_before_ours_are_added(converse):
