@@ -71,8 +71,8 @@ def play(stream, regime=REAL_FEEDBACK, silence=SILENCE, model=None, is_read=None
     return run_of(stream, served)
 
 
-def frozen_run(taught, unseen):
-    model = SpamFilter()
+def frozen_run(taught, unseen, new_filter=SpamFilter):
+    model = new_filter()
     for mail, is_spam in taught:
         model.teach(mail, is_spam)
     return run_of(unseen, model.serve_many(mail for mail, _ in unseen))

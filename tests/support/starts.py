@@ -134,18 +134,18 @@ def _newsletters_and_others():
     return [[pair for pair, is_new in pairs if is_new == side] for side in (True, False)]
 
 
-def unfamiliar_html(seed=0):
+def unfamiliar_html(seed=0, new_filter=SpamFilter):
     """Percent of HTML ham blocked by a filter that has met none, and of its usual spam caught."""
     strangers, others = _newsletters_and_others()
-    stream, start, model = shuffled(others, seed), Start(1000, 1000), SpamFilter()
+    stream, start, model = shuffled(others, seed), Start(1000, 1000), new_filter()
     play(stream[:4000], start, seed, model)
     blocked = [one.verdict == "spam" for one in model.serve_many(mail for mail, _ in strangers)]
-    return 100 * np.mean(blocked), figures_of([play(stream, start, seed)]).spam_caught
+    return 100 * np.mean(blocked), figures_of([play(stream, start, seed, new_filter())]).spam_caught
 
 
-def new_language(labels, seed=0):
+def new_language(labels, seed=0, new_filter=SpamFilter):
     """Percent of Thai ham blocked by a filter of English and Thai spam, after some labels."""
     thai = shuffled(table_stream("messages", "sms-th.csv"), seed)
     ham, spam = of_class(thai, False), of_class(thai, True)
-    run = frozen_run(shuffled(sms() + spam[:50], seed) + ham[:labels], ham[20:])
+    run = frozen_run(shuffled(sms() + spam[:50], seed) + ham[:labels], ham[20:], new_filter)
     return 100 * run.blocked.mean()
