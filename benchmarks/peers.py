@@ -45,7 +45,7 @@ class VowpalWabbit:
         from vowpalwabbit import Workspace
 
         self._model = Workspace("--loss_function logistic --link logistic -b 22 -l 2 --quiet")
-        # Its first touch of each page belongs to start-up, as it does for streamlearn's table.
+        # Its first touch of each page belongs to start-up.
         for index in range(0, self._model.num_weights(), 256):
             self._model.set_weight(index, 0, 0.0)
 

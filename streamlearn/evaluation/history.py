@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,13 +37,22 @@ class Checkpoint(NamedTuple):
 
 
 class History:
-    """Each mail's result beside its true label, even if the filter never got that label."""
+    """Each mail's result beside its true label, even if the filter never got that label.
 
-    def __init__(self, model: SpamFilter, regime: Regime, ham_cost: float = HAM_COST) -> None:
+    `counted` is a tally in which the filter itself counts each of these mails against that label.
+    """
+
+    def __init__(
+        self,
+        model: SpamFilter,
+        regime: Regime,
+        ham_cost: float = HAM_COST,
+        counted: Tally | None = None,
+    ) -> None:
         self.model = model
         self.regime = regime
         self.ham_cost = ham_cost
-        self.tally = Tally()  # the filter's own is of the labels that it was given
+        self.tally, self._is_counted = counted or Tally(), counted is not None
         self.mails = 0
         self.labels = 0  # that reached the filter
         self.silent_lessons = 0
@@ -65,12 +75,15 @@ class History:
         self, batch: Sequence[Served], truths: Sequence[bool], earlier_blocks: Sequence[bool] = ()
     ) -> None:
         """Add a batch of results with their true labels, and any earlier model's verdicts."""
-        others = list(map(differs, earlier_blocks, batch)) or [False] * len(batch)
         count, lineup = self.tally.count, self.model.ensemble.lineup
-        for served, is_spam, other in zip(batch, truths, others, strict=True):
+        for served, is_spam in zip(batch, truths, strict=True):
             verdict = _VERDICT_CODES[served.verdict]
             self._rows += _pack_row(served.score, served.votes, served.abstained, verdict, is_spam)
-            count(served, lineup, is_spam, other)
+            if not self._is_counted:
+                count(served, lineup, is_spam)
+        for at in compress(range(len(batch)), map(differs, earlier_blocks, batch)):
+            count(batch[at], lineup, truths[at], step=-1)
+            count(batch[at], lineup, truths[at], earlier_differs=True)
         self.mails += len(batch)
         if self.mails >= CHECKPOINT_GROWTH * self._checkpoints[-1].mails:
             self._checkpoints.append(self._now())

@@ -27,7 +27,9 @@ def run_offline(
     A label belongs to the mail at its position, so copies and shared ids need no care.
     A mail that has no label after `silence` more mails is learned as unlabelled.
     """
-    history = History(model, regime, ham_cost)
+    own = model.scoreboard.standings.tally
+    is_whole = regime.is_perfect and not any(own.mails)  # so it will hold just what the run needs
+    history = History(model, regime, ham_cost, own if is_whole else None)
     queue = LabelQueue[Receipt](regime, silence)
     for batch, mails in read_batches(examples, model.ignored_headers):
         served = _run_batch(history, queue, mails, [bool(example.label) for example in batch])

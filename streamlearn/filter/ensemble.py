@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +54,7 @@ class Ensemble:
 
     def __init__(self, scorer: Scorer, learner: Any, experts: Added, shadows: Added) -> None:
         self.scorer, self.limit = scorer, Limit()
+        self._scorers_limit = self.limit if scorer.cautious else None
         self.learner = None if learner is None else as_scorer(learner)
         roles = [_by_name(models, but=learner) for models in (experts, shadows)]
         own = (LEARNER, *scorer.voters) if self.learner else scorer.voters
@@ -85,13 +86,16 @@ class Ensemble:
         """What a mail is served, given the scorer's answer and experience, and those of `poll`."""
         score, votes = scored
         live = Opinion(score, experience, limits.spam, self._scorers_limit, True)
+        verdict, reason = live.ruling(limits)
         clock = scoreboard.aggregator.clock
         if not answers:
-            alone = Served(score, "", None, scoreboard.spam_weight(votes), votes, clock)
-            return decide(alone, live, limits, None, {}, preference, rule, is_reply)
+            served = Served(score, verdict, reason, scoreboard.spam_weight(votes), votes, clock)
+            if preference or rule or is_reply:
+                return decide(served, live, limits, None, {}, preference, rule, is_reply)
+            return served
 
         first = bool(self.learner)  # the scorer's first bit
-        votes, would_block = votes << first, (live.ruling(limits)[0] == "spam") << first
+        votes, would_block = votes << first, (verdict == "spam") << first
         abstained, given, experts, learner_chance = 0, {}, {}, None
         for (name, model), answer in zip(self.others.items(), answers, strict=True):
             bit, vote = self._bits[name], bool(answer[1] & 1)
@@ -99,16 +103,17 @@ class Ensemble:
                 abstained |= bit
                 continue
             votes |= bit * vote
-            would_block |= bit * (opinion.ruling(limits)[0] == "spam")
+            ruling = opinion.ruling(limits)
+            would_block |= bit * (ruling[0] == "spam")
             given[name] = answer
             if bit == first:  # the learner's
-                live, score = opinion, answer[0]
+                live, score, (verdict, reason) = opinion, answer[0], ruling
                 learner_chance = score if model.randomized else float(vote)
             elif name in self.lineup.experts:
                 experts[name] = vote
         weight = scoreboard.spam_weight(votes, abstained)
         polled = (learner_chance, None, abstained, would_block, given)
-        together = Served(score, "", None, weight, votes, clock, *polled)
+        together = Served(score, verdict, reason, weight, votes, clock, *polled)
         trust = scoreboard.standings.trust if self.added else None
         return decide(together, live, limits, trust, experts, preference, rule, is_reply)
 
@@ -124,14 +129,41 @@ class Ensemble:
             scorer.learn(excerpt, y, previous)
         elif y is not None:
             [(chance, _)], _ = scorer.score_and_learn([excerpt], [y])
-            self.limit.learn(chance, y, vote.reviewed)
-            if vote.sampled and not y:
-                # A learner may be in another process, so only what it served is known everywhere.
-                live = answer_of(LEARNER, served) if self.learner else (chance, 0)
-                if live:
-                    self.limit.learn_sampled_ham(live[0])
+            self._teach_limit(chance, y, vote.reviewed, vote.sampled, served)
         for name, model in self.others.items():
             model.learn_served(excerpt, y, previous, answer_of(name, served))
+
+    def serve_and_teach(
+        self,
+        excerpts: Sequence[Excerpt],
+        labels: Sequence[bool],
+        limits: Limits,
+        scoreboard: Scoreboard,
+        frozen: Frozen | None,
+    ) -> tuple[list[Served], list[float]]:
+        """Serve, charge and teach each mail of a fair sample in turn, where there are no `others`.
+
+        It also gives the chances of any frozen scorer.
+        """
+        seen, all_served = copy(self.scorer.experience), []
+        scored, chances = self.scorer.score_and_learn(excerpts, labels, frozen)
+        for own, y in zip(scored, labels, strict=True):
+            all_served.append(served := self.serve(own, seen, (), limits, scoreboard))
+            scoreboard.charge(served, y)
+            seen.update(y, None)
+            self._teach_limit(own[0], y, False, True, served)
+        return all_served, chances
+
+    def _teach_limit(
+        self, chance: float, y: bool, reviewed: bool, sampled: bool, served: Served | None
+    ) -> None:
+        """Count a mail's first label, given the scorer's chance just before it learned that."""
+        self.limit.learn(chance, y, reviewed)
+        if sampled and not y:
+            # A learner may be in another process, so only what it served is known everywhere.
+            live = answer_of(LEARNER, served) if self.learner else (chance, 0)
+            if live:
+                self.limit.learn_sampled_ham(live[0])
 
     def teach_unlabelled(self, excerpts: Sequence[Excerpt]) -> int:
         """Teach the scorer and the limit mails that nobody has reported. Say how many taught."""
@@ -139,10 +171,6 @@ class Ensemble:
         for chance in chances if self.scorer.experience.spam else ():
             self.limit.learn_unlabelled(chance)
         return taught
-
-    @property
-    def _scorers_limit(self) -> Limit | None:
-        return self.limit if self.scorer.cautious else None
 
     @property
     def named(self) -> dict[str, NamedLearner]:
@@ -216,13 +244,16 @@ class FrozenFilter(NamedTuple):
     ) -> list[bool]:
         """Whether each mail's verdict would be spam, given the chances from its scorer."""
         seen, limit = self.scorer.experience, self.limit if self.cautious else None
-        opinions = [Opinion(chance, seen, limits.spam, limit, True) for chance in chances]
-        if learner := self.learner:
-            pairs = zip(learner.score(excerpts), opinions, strict=True)
-            opinions = [
-                _opinion(learner, answer, limits, self.limit) or own for answer, own in pairs
-            ]
-        return [one.score > one.threshold and one.ruling(limits)[0] == "spam" for one in opinions]
+        found = [
+            chance > limits.spam and Opinion(chance, seen, limits.spam, limit, True).blocks(limits)
+            for chance in chances
+        ]
+        if not (learner := self.learner):
+            return found
+        opinions = (_opinion(learner, one, limits, self.limit) for one in learner.score(excerpts))
+        return [
+            one.blocks(limits) if one else own for one, own in zip(opinions, found, strict=True)
+        ]
 
 
 def answer_of(name: str, served: Served | None) -> Scored | None:

@@ -95,13 +95,11 @@ class Tally(msgspec.Struct):
         if (served.score > 0.5) != is_spam:
             self.score_mistakes += step
         if served.votes != is_spam or len(lineup.names) > 1:  # most often one voter, who is right
-            for name in (name for name, vote in lineup.votes(served).items() if vote != is_spam):
-                self.wrong_votes[name] = self.wrong_votes.get(name, 0) + step
-                if compare and not is_spam:
-                    self.wrong_on_ham[name] = self.wrong_on_ham.get(name, 0) + step
+            self._count_votes(lineup.votes(served), is_spam, step, compare)
         if not compare or served.is_reply or (reason and served.is_overruled):
             return  # no switch would have changed the verdict of a rule, a user or a reply
-        self.earlier[cell] += step * earlier_differs
+        if earlier_differs:
+            self.earlier[cell] += step
         if reason and reason != BETWEEN_THRESHOLDS:
             self.held.setdefault(reason, no_mails())[cell] += step
         if reason not in UNTRAINED:  # until then not even a plain threshold blocks
@@ -111,6 +109,13 @@ class Tally(msgspec.Struct):
             for name in lineup.rivals:
                 if would_block.get(name, blocked) != blocked:
                     self.rivals.setdefault(name, no_mails())[cell] += step
+
+    def _count_votes(self, votes: dict[str, bool], is_spam: bool, step: int, compare: bool) -> None:
+        for name, vote in votes.items():
+            if vote != is_spam:
+                self.wrong_votes[name] = self.wrong_votes.get(name, 0) + step
+                if compare and not is_spam:
+                    self.wrong_on_ham[name] = self.wrong_on_ham.get(name, 0) + step
 
     @property
     def labelled(self) -> dict[str, int]:
@@ -224,8 +229,10 @@ class Scoreboard:
 
     def spam_weight(self, votes: int, abstained: int = 0) -> float:
         """The weight of the experts that vote spam, among those that vote."""
+        if not abstained:
+            return self.aggregator.share(votes)
         share = self.aggregator.share
-        awake = share(~abstained & (1 << 32) - 1) if abstained else 1
+        awake = share(~abstained & (1 << 32) - 1)
         return min(share(votes) / awake, 1) if awake else 0.0
 
     def charge(
@@ -239,15 +246,23 @@ class Scoreboard:
         """Count what was served against `label`, in place of `previous`. None is no label."""
         standings = self.standings
         since, lineup = standings.lineups[-1]
-        lineup = lineup if epoch >= since else standings.lineup_at(epoch)
+        if epoch < since:
+            lineup = standings.lineup_at(epoch)
         compare = epoch >= standings.compared_from
-        for is_spam, step in (previous, -1), (label, 1):
-            if is_spam is not None:
-                standings.tally.count(served, lineup, is_spam, earlier_differs, step, compare)
-                if served.unaided:
+        if previous is not None:
+            standings.tally.count(served, lineup, previous, earlier_differs, -1, compare)
+        if label is not None:
+            standings.tally.count(served, lineup, label, earlier_differs, 1, compare)
+        if served.unaided:
+            for is_spam, step in (previous, -1), (label, 1):
+                if is_spam is not None:
                     standings.trust.charge(served, lineup.votes(served), is_spam, step)
-        if compare and epoch >= since:
-            self._weigh(served, lineup, label, previous)
+        if not compare or epoch < since:
+            return
+        if served.abstained:
+            self._weigh_with_absent(served, lineup, label, previous)
+        else:
+            self.aggregator.charge(served.votes, served.spam_weight, served.clock, label, previous)
 
     def restart_regret(self, epoch: int) -> None:
         """Keep the counts of mistakes, and compare and weigh only the mail from this epoch on."""
@@ -255,13 +270,10 @@ class Scoreboard:
         self.standings.compared_from = epoch
         self._new_aggregator()
 
-    def _weigh(
+    def _weigh_with_absent(
         self, served: Served, lineup: Lineup, label: bool | None, previous: bool | None
     ) -> None:
         share, clock = served.spam_weight, served.clock
-        if not served.abstained:
-            self.aggregator.charge(served.votes, share, clock, label, previous)
-            return
         # An expert with no vote loses as much as the weighted vote, which neither helps nor hurts.
         spam, ham = ((label is y) - (previous is y) for y in (True, False))
         losses = {True: ham, False: spam, None: share * ham + (1 - share) * spam}

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from copy import copy
 from email.message import Message
 from functools import partial
 from itertools import count
@@ -38,6 +37,7 @@ from streamlearn.mail import Excerpt, Mail, read_mail
 from streamlearn.mail.encoder import Encoding
 from streamlearn.mail.gateways.ignored import header_names, phrases, without_ignored
 from streamlearn.mail.messages import message_bytes
+from streamlearn.mail.reading import read_excerpt
 from streamlearn.models.builtin import BuiltinScorer
 from streamlearn.models.encoded import EncodedScorer
 from streamlearn.models.experience import UNTRAINED
@@ -311,19 +311,12 @@ class SpamFilter(MiniBatchClassifier):
                 self.learn(receipt := self.serve(mail), y, sampled=True)
                 all_served.append(receipt.served)
             return all_served, self.blocks(mails, frozen) if frozen else []
-        excerpts, seen = list(map(self._excerpt, mails)), copy(ensemble.scorer.experience)
+        excerpts = list(map(self._excerpt, mails))
         self._predicted = self.origin = None
-        scored, chances = ensemble.scorer.score_and_learn(
-            excerpts, truths, frozen and frozen.scorer
+        all_served, chances = ensemble.serve_and_teach(
+            excerpts, truths, limits, board, frozen and frozen.scorer
         )
-        for excerpt, own, y in zip(excerpts, scored, truths, strict=True):
-            all_served.append(served := ensemble.serve(own, seen, (), limits, board))
-            board.charge(served, y)
-            self.users.count(excerpt)
-            seen.update(y, None)
-            ensemble.limit.learn(own[0], y)
-            if not y:
-                ensemble.limit.learn_sampled_ham(own[0])
+        self.users.count(excerpts)
         return all_served, frozen.blocks(excerpts, chances, limits) if frozen else []
 
     def hear(self, excerpt: Any, vote: Vote, heard: Heard, served: Served | None = None) -> Heard:
@@ -384,7 +377,7 @@ class SpamFilter(MiniBatchClassifier):
             self._predicted = self.origin = None
             self.ensemble.teach(excerpt, vote, previous, served)
             if previous is None:
-                self.users.count(excerpt, is_training=served is None)
+                self.users.count([excerpt], is_training=served is None)
 
     # Explaining
 
@@ -596,10 +589,11 @@ class SpamFilter(MiniBatchClassifier):
 
     def _excerpt(self, mail: Any) -> Excerpt:
         """The excerpt without what is ignored, which it may hold if it was read elsewhere."""
-        if not isinstance(mail, Excerpt):
-            mail = (
-                mail if isinstance(mail, Mail) and not self.encoding else self.read(mail)
-            ).excerpt
+        if type(mail) is bytes and not self.encoding:
+            mail = read_excerpt(mail, self.ignored_headers)
+        elif not isinstance(mail, Excerpt):
+            is_read = isinstance(mail, Mail) and not self.encoding
+            mail = (mail if is_read else self.read(mail)).excerpt
         headers, texts = self.ignored_headers, self.ignored_texts
         return without_ignored(mail, headers, texts) if headers or texts else mail
 

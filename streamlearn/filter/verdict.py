@@ -1,7 +1,7 @@
 """The one place where a verdict is decided."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ Ruling = tuple[str, str | None]  # a verdict and its reason
 REPLY: Ruling = ("unsure", "reply to mail that this user sent")
 
 
-class Limits(NamedTuple):
+class Limits(msgspec.Struct, frozen=True, gc=False):
     """The settings that turn a score into a verdict."""
 
     ham: float = HAM_THRESHOLD
@@ -53,9 +53,13 @@ class Opinion(msgspec.Struct, gc=False):
             return ("unsure", reason) if reason else ruling
         return ruling
 
+    def blocks(self, limits: Limits) -> bool:
+        """Whether that verdict is spam."""
+        return self.ruling(limits)[0] == "spam"
+
 
 def decide(
-    votes: "Served",
+    served: "Served",
     live: Opinion,
     limits: Limits,
     trust: "Trust | None" = None,
@@ -64,10 +68,9 @@ def decide(
     rule: Ruling | None = None,
     is_reply: bool = False,
 ) -> "Served":
-    """Give the models' votes on a mail their verdict. Each step overrules those before it."""
-    # 1. The live model's score, against the thresholds and the limit: see `filter.limit`.
-    verdict, reason = live.ruling(limits)
-    served = replace(votes, verdict=verdict, reason=reason)
+    """Give a mail its final verdict. Each step overrules those before it."""
+    # 1. The `ruling` of the live model, which `served` brings.
+    verdict, reason = served.verdict, served.reason
 
     # 2. An added expert that disagrees, and has earned its say. It moves the score too.
     if trust and reason in (None, BETWEEN_THRESHOLDS):

@@ -153,21 +153,21 @@ class UserState:
         readers = [*dict.fromkeys([user, *self._readers_of(alias)])][:MOST_READERS]
         self.readers.put(alias, b"".join(reader.to_bytes(8) for reader in readers))
 
-    def count(self, excerpt: Excerpt, is_training: bool = False) -> None:
-        """Count a mail toward its sources' reputations, which a site with no users has no use for.
+    def count(self, excerpts: Iterable[Excerpt], is_training: bool = False) -> None:
+        """Count mails toward their sources' reputations, which a site with no users has no use for.
 
         Training counts even so, since it comes before a site's first users.
         """
         if is_training or self.debts.has_users:
-            self.reputations.count(sources_of(excerpt))
+            for excerpt in excerpts:
+                self.reputations.count(sources_of(excerpt))
 
     def count_silent(self, excerpts: list[Excerpt], users: Iterable[str | None]) -> None:
         """Note mails that nobody has reported, and any users whom they were for."""
         keys = {user_key(user) for user in users if user}
         if excerpts and (keys or self.debts.has_users):
             self.debts.advance(len(excerpts), keys)
-            for excerpt in excerpts:
-                self.count(excerpt)
+            self.count(excerpts)
 
     # Keeping
 

@@ -71,7 +71,7 @@ def _respaced(text: str) -> str:
     >>> _respaced("w i n   c a s h"), _respaced("go🔥win🔥the🔥cash")
     ('win   cash', 'go win the cash')
     """
-    for pattern, plain in (_PICTURES, " "), (_BRACKETED, r"\1"):
+    for pattern, plain in () if text.isascii() else ((_PICTURES, " "), (_BRACKETED, r"\1")):
         changed, count = pattern.subn(plain, text)
         text = changed if count >= LEAST_ORNAMENTS else text
     return _LONE_CHARACTERS.sub(_joined, text)
