@@ -120,7 +120,8 @@ class Engine:
                 log.warning("only unauthenticated allow rules can apply, since %s", problem)
             # What cannot be honoured must not get into the journal.
             self._models.build(None, settings)
-            self.journal.trim(settings.journal_retention)
+            horizon = self.ledger.clock.ago(int(settings.rollback_horizon * 1000))
+            self.journal.trim(settings.journal_retention, horizon)
             self._upgrade_if_older()
             if self.ledger.epoch == 0 or settings != self.ledger.settings:
                 self._fold_through(self.journal.append([Configure.of(change)]))

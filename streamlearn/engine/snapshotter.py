@@ -102,7 +102,7 @@ class Snapshotter:
                 manifest = _save(view, journal)
             log.info("published a snapshot at journal offset %d", manifest.extent.offset)
             journal.snapshots.trim(horizon)
-            journal.trim(settings.journal_retention)
+            journal.trim(settings.journal_retention, horizon)
 
         return in_background(save)
 

@@ -39,8 +39,11 @@ class Journal(abc.ABC):
         """A text that tells this journal from every other, also from an earlier one of its name."""
 
     @abc.abstractmethod
-    def trim(self, retention: float) -> None:
-        """Arrange for old records to go. They are needed for `retention` seconds at most."""
+    def trim(self, retention: float, horizon: int) -> None:
+        """Arrange for old records to go. They are needed for `retention` seconds at most.
+
+        A rollback must still reach `horizon`, which is a time of the journal.
+        """
 
     @abc.abstractmethod
     def close(self) -> None:

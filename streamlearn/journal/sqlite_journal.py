@@ -182,9 +182,10 @@ class SqliteJournal(Journal):
         with self._file.locked() as db:
             return str(db.execute("SELECT value FROM identity").fetchone()[0])
 
-    def trim(self, retention: float) -> None:
-        """Delete old records at once."""
-        self._delete_unneeded()
+    def trim(self, retention: float, horizon: int) -> None:
+        """Delete old records at once, unless a rollback may have to start from the first."""
+        if any(manifest.extent.time <= horizon for manifest in self.snapshots.newest_first()):
+            self._delete_unneeded()
 
     def copy_to(self, path: Path) -> None:
         """Write a copy as of one moment, while others go on appending, and verify it."""

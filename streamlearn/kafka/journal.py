@@ -29,7 +29,7 @@ class KafkaJournal(Journal):
 
         return self.cluster.connector.retrying(ask)
 
-    def trim(self, retention: float) -> None:
+    def trim(self, retention: float, horizon: int) -> None:
         """Leave it to Kafka's retention, which is set or else checked here.
 
         That retention waits for a record that a wrong clock has stamped ahead, and keeps all later

@@ -110,6 +110,20 @@ def test_the_journal_trims_itself_and_still_allows_a_rollback(site):
     assert (one.report().model_digest, rebuild.lacks_mail) == (digest, False)
 
 
+def test_a_site_that_is_younger_than_the_horizon_can_roll_back_to_its_start(site):
+    one = site(CountingScorer)
+    one.now = DAY
+    wait(one, HOUR)
+    digest = one.report().model_digest
+    one.engine.snapshot()
+    teach(one, EXAMPLES)
+    one.engine.snapshot()
+    with rebuilt(one.journal, RollbackRequest(-DAY), one.running.models) as rebuild:
+        rebuild.publish()
+    one.engine.sync()
+    assert one.report().model_digest == digest
+
+
 def test_a_damaged_journal_is_named_and_left_alone(tmp_path):
     (tmp_path / "journal.sqlite").write_bytes(b"text" * 999)
     with (

@@ -292,7 +292,7 @@ def test_records_that_outlast_the_retention_are_deleted_once_no_snapshot_needs_t
     retention = engine.ledger.settings.journal_retention
     with mock.patch("streamlearn.kafka.journal.time") as clock:
         clock.time.return_value = time.time() + 2 * retention
-        engine.journal.trim(retention)
+        engine.journal.trim(retention, horizon=engine.ledger.time)
     assert (
         engine.journal.bounds()[0] == engine.journal.snapshots.newest_first()[1].extent.offset > 0
     )
