@@ -50,6 +50,11 @@ class Regime:
     spam_reported, ham_reported
         The shares of delivered spam and of blocked ham that are labelled. Either one implies
         `only_mistakes`, and the other is then `labelled` unless it is given.
+
+    Examples
+    --------
+    >>> print(Regime(delay=100, labelled=0.1))
+    10% of mails labelled, 100 mails late
     """
 
     delay: int = 0

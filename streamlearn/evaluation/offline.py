@@ -26,6 +26,16 @@ def run_offline(
 
     A label belongs to the mail at its position, so copies and shared ids need no care.
     A mail that has no label after `silence` more mails is learned as unlabelled.
+
+    Examples
+    --------
+    >>> from itertools import islice
+    >>> from streamlearn.evaluation.figures import figures_of
+    >>> from streamlearn.evaluation.generator import generated_mail
+    >>> history = run_offline(SpamFilter(), islice(generated_mail(), 300), Regime(delay=10))
+    >>> figures = figures_of(history)
+    >>> figures.mails, figures.score_mistakes < 50
+    (300, True)
     """
     own = model.scoreboard.standings.tally
     is_whole = regime.is_perfect and not any(own.mails)  # so it will hold just what the run needs
