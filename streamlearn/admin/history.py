@@ -313,12 +313,14 @@ def _may_match(query: Query) -> Callable[[Block], bool]:
     fields = query.sender, query.recipient, query.subject, query.words
     words = [_spellings(word) for field in fields for word in field.split()[:MAX_WORDS]]
     named = _named_by(query.words)
+    [last] = struct.unpack("<q", named[-8:]) if named else [None]  # a number, or an id's key
 
     def test(block: Block) -> bool:
-        if not words or (named and named in b"".join(_ids(block, one) for one in block.mails)):
+        mails = block.mails
+        if not words or any(last in (one.number, one.key, *one.aliases) for one in mails):
             return True
-        users = " ".join(mail.user or "" for mail in block.mails)
-        heads = b" ".join(excerpt.partition(b"\0")[0] for excerpt in block.excerpts())
+        users = " ".join([mail.user for mail in mails if mail.user])
+        heads = b" ".join([excerpt[: excerpt.find(0)] for excerpt in block.excerpts()])
         text = _folded(f"{users} {heads.decode()}")
         return all(any(spelling in text for spelling in word) for word in words)
 

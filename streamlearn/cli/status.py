@@ -138,6 +138,7 @@ def status(service: Service, as_json: bool) -> int:
     import msgspec
 
     from streamlearn.engine.state_folder import is_in_use
+    from streamlearn.journal.log import DAMAGE_FILE
     from streamlearn.monitoring.status import status_of
 
     journal, (folder, cluster) = service.journal(), service
@@ -147,7 +148,8 @@ def status(service: Service, as_json: bool) -> int:
         found = status_of(journal, cluster.instance, *workers_and_lag(cluster))
     else:
         running = int(bool(folder and is_in_use(folder)))
-        found = status_of(journal, str(folder), running, {"emails": 0, "feedback": 0})
+        note = folder / DAMAGE_FILE if folder else None
+        found = status_of(journal, str(folder), running, {"emails": 0, "feedback": 0}, note)
     if as_json:
         click.echo(msgspec.json.encode(found))
     else:

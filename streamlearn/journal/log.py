@@ -9,6 +9,7 @@ from streamlearn.errors import StreamlearnError
 STALL_SECONDS = 30
 JOURNAL_FILE = "journal.sqlite"  # in a state folder, if its journal is the embedded one
 LABEL_SOCKET = "labels.sock"  # beside it, while a server runs
+DAMAGE_FILE = "damage.txt"  # what the server's last check of it found wrong, if anything
 
 
 class JournalUnavailable(StreamlearnError):

@@ -1,6 +1,8 @@
 """How a service is doing, read from its journal, so that it can be asked with every worker down."""
 
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -29,12 +31,21 @@ class Status(msgspec.Struct):
     damage: str | None = None  # what is wrong with an embedded journal, and what to do
 
 
-def status_of(journal: Journal, instance: str, workers: int, lag: dict[str, int]) -> Status:
-    """Join what the journal tells to what only the front end knows: its workers and their lag."""
+def status_of(
+    journal: Journal, instance: str, workers: int, lag: dict[str, int], note: Path | None = None
+) -> Status:
+    """Join what the journal tells to what only the front end knows: its workers and their lag.
+
+    A running server checks its journal, which takes long, and writes any damage to `note`.
+    """
     report, manifests, damage = None, [], None
     try:
         report, manifests = last_report(journal), journal.snapshots.newest_first()
-        journal.verify()
+        if workers and note:
+            with suppress(FileNotFoundError):
+                damage = note.read_text() or "the journal is damaged: see the server's log"
+        else:
+            journal.verify()
     except JournalDamaged as error:
         damage = str(error)
     date_of = report.clock.date_of if report and report.clock else int

@@ -5,13 +5,14 @@ import math
 import shutil
 import sqlite3
 import time
+from contextlib import suppress
 from threading import Event
 
 from streamlearn.engine.background import in_background
 from streamlearn.engine.engine import Engine
 from streamlearn.engine.state_folder import STATE_FILE
 from streamlearn.journal.entries import Block, Entry
-from streamlearn.journal.log import JOURNAL_FILE, JournalDamaged, JournalUnavailable
+from streamlearn.journal.log import DAMAGE_FILE, JOURNAL_FILE, JournalDamaged, JournalUnavailable
 from streamlearn.journal.settings import SettingsChange
 from streamlearn.journal.sqlite_journal import SqliteJournal
 from streamlearn.monitoring.process import Process, start_engine
@@ -59,15 +60,22 @@ class EmbeddedLoop:
 
     def _keep_verifying(self) -> None:
         """Old records are otherwise read only by a restore, when it is too late."""
-        pause = 0.0
+        pause, note = 0.0, self._process.folder.path / DAMAGE_FILE
         while not self._stop.wait(pause):
             began = time.monotonic()
             try:
                 self._journal.verify()
+                with suppress(OSError):
+                    note.unlink()
                 self._health.figures.journal_damaged = False
+            except JournalDamaged as error:
+                log.error("%s", error)
+                with suppress(OSError):  # as on a full disk
+                    note.touch(mode=0o600)
+                    note.write_text(str(error))
+                self._health.figures.journal_damaged = True
             except JournalUnavailable as error:
                 log.error("%s", error)
-                self._health.figures.journal_damaged |= isinstance(error, JournalDamaged)
             pause = max(VERIFY_SECONDS, 100 * (time.monotonic() - began))
 
     def _is_filling_the_disk(self) -> bool:

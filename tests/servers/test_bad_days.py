@@ -53,6 +53,16 @@ def test_a_server_finds_damage_in_old_records_and_still_marks_mail(tmp_path):
         assert (status.returncode, "is damaged" in json.loads(status.stdout)["damage"]) == (1, True)
 
 
+def test_a_server_on_a_restored_journal_takes_back_its_note_of_damage(tmp_path):
+    with Embedded(tmp_path) as service:
+        server = HttpServer(service)
+        server.state_dir.mkdir(mode=0o700)
+        (note := server.state_dir / "damage.txt").write_text("the journal is damaged")
+        server.start().ready()
+        wait_until(lambda: not note.exists(), "the journal to be checked")
+        assert service.command("status", "--state-dir", server.state_dir).returncode == 0
+
+
 @pytest.mark.slow
 def test_a_server_makes_room_before_it_has_filled_its_disk(tmp_path):
     subprocess.run(
