@@ -70,7 +70,12 @@ class Ensemble:
         """For each mail, the answers of `others`."""
         if not self.others:
             return [()] * len(excerpts)
-        return zip(*(model.score(excerpts) for model in self.others.values()), strict=True)
+        # Adapters take turns at each mail, so that they share the hashing of its features.
+        answers = (
+            map(model.score_one, excerpts) if isinstance(model, Adapter) else model.score(excerpts)
+            for model in self.others.values()
+        )
+        return zip(*answers, strict=True)
 
     def serve(
         self,

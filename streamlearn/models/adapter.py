@@ -73,7 +73,11 @@ class Adapter(Scorer):
 
     def score(self, excerpts: Sequence[Excerpt]) -> list[Scored]:
         """Each mail's chance of being spam, or NaN where it has no answer, and its vote."""
-        return [NO_ANSWER if self.failure else self._score(excerpt) for excerpt in excerpts]
+        return list(map(self.score_one, excerpts))
+
+    def score_one(self, excerpt: Excerpt) -> Scored:
+        """`score`, for one mail."""
+        return NO_ANSWER if self.failure else self._score(excerpt)
 
     def learn(self, excerpt: Excerpt, y: bool | None, previous: bool | None) -> None:
         """Learn a label. It cannot unlearn the previous one."""
