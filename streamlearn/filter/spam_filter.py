@@ -518,7 +518,7 @@ class SpamFilter(MiniBatchClassifier):
         return served.verdict == "spam"
 
     def _predict(self, x: Any) -> Served:
-        receipt = self.serve(x := _fixed(x))
+        receipt = self._own_receipt(x := _fixed(x))
         if isinstance(x, (bytes, str)):  # a dict can change before `learn_one`
             self._predicted = x, receipt
         return receipt.served
@@ -527,7 +527,12 @@ class SpamFilter(MiniBatchClassifier):
         """Score a mail and learn its label at once."""
         last, x = self._predicted, _fixed(x)
         is_last = last is not None and type(last[0]) is type(x) and last[0] == x
-        self.learn(last[1] if last and is_last else self.serve(x), binary(y), sampled=True)
+        self.learn(last[1] if last and is_last else self._own_receipt(x), binary(y), sampled=True)
+
+    def _own_receipt(self, x: Any) -> Receipt:
+        """`serve`, for a receipt that nobody else sees, and that so needs no fingerprint."""
+        is_plain = type(x) is bytes and not self.encoding
+        return self.serve(read_excerpt(x, self.ignored_headers) if is_plain else x)
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False

@@ -56,7 +56,7 @@ def in_utf8(text: bytes, charset: bytes, cut: Callable[[bytes], bytes] = bytes) 
     Valid UTF-8 stays as it is, whatever its label: a mail given as str has been recoded already.
     Any other text goes through `cut` first, which may shorten it.
     """
-    if text.isascii() and not (charset and codec_of(charset).startswith(_UNLIKE_UTF8)):
+    if text.isascii() and not _is_unlike_utf8(charset):
         return text
     codec = "utf_16" if text.startswith(_UTF16_MARKS) else codec_of(charset)
     if codec == "utf_8" or (not codec.startswith(_UNLIKE_UTF8) and _is_utf8(text)):
@@ -66,7 +66,7 @@ def in_utf8(text: bytes, charset: bytes, cut: Callable[[bytes], bytes] = bytes) 
 
 def header_in_utf8(value: bytes, charset: bytes) -> bytes:
     """Recode a header that holds raw 8-bit bytes, which are in the charset of the mail's text."""
-    return in_utf8(value, b"" if codec_of(charset).startswith(_UNLIKE_UTF8) else charset)
+    return in_utf8(value, b"" if _is_unlike_utf8(charset) else charset)
 
 
 def declared_charset(page: bytes) -> bytes:
@@ -74,6 +74,11 @@ def declared_charset(page: bytes) -> bytes:
     found = _DECLARATION.search(page, 0, 1024)
     # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
     return found[1] if found and not codec_of(found[1]).startswith("utf_16") else b""
+
+
+@lru_cache(maxsize=256)
+def _is_unlike_utf8(charset: bytes) -> bool:
+    return codec_of(charset).startswith(_UNLIKE_UTF8)
 
 
 def _is_utf8(text: bytes) -> bool:
