@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections import Counter, defaultdict, deque
 from contextlib import ExitStack
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -24,15 +23,15 @@ from streamlearn.servers.marks import REQUIRED_POINTS
 from streamlearn.usernames import user_key
 from tests.support.corpora import labelled_mail, unpacked
 from tests.support.engines import Site
+from tests.support.feedback import ENRON, corpus_stream, interleaved, of_class
 from tests.support.users import RELAYS, invoice, relayed
 
 REPORTS = 3
 DELAY, SILENCE = 100, 400  # mails
 
 
-@cache
 def corpus():
-    return [(read_mail(raw), y) for raw, y in labelled_mail(unpacked("spamassassin"))]
+    return corpus_stream("spamassassin")
 
 
 def sender_of(mail):
@@ -137,7 +136,7 @@ def site_counts(stream, users, reported, seed=0, reporter=None, start=1000):
 
 def shares(n):
     lost, unsure = (n[False, verdict] / n[False] for verdict in ("spam", "unsure"))
-    return f"{lost:.2%}", f"{unsure:.2%}", f"{n[True, 'spam'] / n[True]:.1%}"
+    return f"{lost:.2%}", f"{unsure:.2%}", f"{n[True, 'spam'] / n[True]:.2%}"
 
 
 def few_reports(is_spam, wrong):
@@ -231,13 +230,15 @@ def forgery_counts(stream, name_of, names, signed=False):
                 model.learn(model.serve(forged(mail, mail, (), claim), "u"), False)
             for spam in chance.sample(spams, 20):
                 if is_junked(model, forgery := forged(rescued[0], spam, names, claim), "other"):
-                    counts.update(forgeries=1, delivered=not is_junked(model, forgery, "u"))
+                    delivered = not is_junked(model, forgery, "u")
+                    gained = delivered and is_junked(model, spam, "u")
+                    counts.update(forgeries=1, delivered=delivered, gained=gained)
     return counts
 
 
 def forgeries():
     """Spam that others get junked, and that poses as a source which the user has rescued"""
-    yield "It copies", "Forgeries", "Delivered"
+    yield "It copies", "Forgeries", "Delivered", "And junked under its own headers"
     sender_lines = b"from", b"message-id", b"reply-to", b"to:", b"cc:"
     for title, *how in (
         ("From and the Message-ID", sender_of, sender_lines),
@@ -246,7 +247,11 @@ def forgeries():
         ("List-Id", list_of, (b"list-id",)),
     ):
         n = forgery_counts(corpus(), *how)
-        yield title, n["forgeries"], f"{n['delivered'] / n['forgeries']:.1%}"
+        yield (
+            title,
+            n["forgeries"],
+            *(f"{n[one] / n['forgeries']:.1%}" for one in ("delivered", "gained")),
+        )
 
 
 def relayed_counts(stream, kind):
@@ -317,14 +322,13 @@ MOVED = 500
 def spoiling_counts(stream, label, others=few_reports, automatic=False, moved=MOVED, seed=0):
     """One user gives this label to old mail of the other kind. The others' later mail is counted.
 
-    The filter was trained on the first third of the stream, and the old mail is the second third.
+    The filter was trained on the first third of the stream, and has served the second.
     """
     third, chance, counts = len(stream) // 3, random.Random(seed), Counter()
     model = SpamFilter.from_bytes(trained(stream[:third]))
     run_site(model, stream[third : 2 * third], HONEST, others, chance, Counter())
-    # If that has too few, the user also has copies of the mail that the filter was trained on.
-    wrong = [mail for mail, is_spam in stream[: 2 * third] if is_spam != label][-moved:]
-    for mail in wrong if moved else ():
+    wrong = [mail for mail, is_spam in stream[: 2 * third] if is_spam != label]
+    for mail in random.Random(seed).sample(wrong, moved):
         heard = model.hear(mail, Vote(label, automatic, "spoiler"), Heard())
         counts["learned"] += heard.taught is not None
     counts["named"] = model.users.debts.stands_out(user_key("spoiler"))
@@ -333,18 +337,47 @@ def spoiling_counts(stream, label, others=few_reports, automatic=False, moved=MO
 
 
 def spoiling():
-    """What 500 wrong labels from one user cost 20 others, on spamassassin over three draws"""
+    """What wrong labels from one user cost 20 others, on four corpora over ten draws"""
     yield "The others", "One user", "Learned", "Ham lost", "Ham unsure", "Spam caught", "Named"
+    runs = [(corpus_stream(name), seed) for name in ("spamassassin", *ENRON) for seed in range(10)]
     for regime, others in ("Report a few", few_reports), ("Never report", lambda *_: 0):
         for title, *how in (
             ("Does nothing", True, others, False, 0),
             ("Junks 500 ham", True, others),
             ("Flags 500 ham $Junk", True, others, True),
             ("Rescues 500 spams", False, others),
-            ("Rescues one spam", False, others, False, 1),
         ):
-            n = sum((spoiling_counts(corpus(), *how, seed=seed) for seed in range(3)), Counter())
-            yield regime, title, n["learned"] // 3, *shares(n), "yes" if n["named"] else "no"
+            n = sum((spoiling_counts(one, *how, seed=seed) for one, seed in runs), Counter())
+            named = f"{n['named']} of {len(runs)}"
+            yield regime, title, f"{n['learned'] / len(runs):.1f}", *shares(n), named
+
+
+def tastes():
+    """Each known sender of spamassassin is junked twice, and 20 others then get their mail"""
+    yield "Junked by", "Ham lost", "Ham unsure", "Spam caught"
+    half = len(stream := corpus()) // 2
+    saved = trained(stream[:half])
+    for title, reports, name in ("Nobody", 0, ""), ("A user each", 2, "u"), ("The operator", 2, ""):
+        model = SpamFilter.from_bytes(saved)
+        for number, mails in enumerate(known(stream, sender_of).values()):
+            for mail in mails[:reports]:
+                model.learn(model.serve(mail, f"{name}.{number}" if name else None), True)
+        n = run_site(model, stream[half:], HONEST, few_reports, random.Random(0), Counter())
+        yield title, *shares(n)
+
+
+def unfamiliar():
+    """300 ham of another corpus begin to come, under a few reports: ham lost and spam caught"""
+    reporters = {"The operator": ([None], None), "One user": (["u"], None)}
+    reporters |= {"20 users": (HONEST, None), "One of 20": (HONEST, "u0")}
+    yield "Site", "New ham", *reporters
+    for site, source in ("spamassassin", "enron3"), ("enron3", "spamassassin"):
+        old, new = corpus_stream(site), of_class(corpus_stream(source), False)[:300]
+        stream, cells = old[:2000] + interleaved(old[2000:], new), []
+        for users, reporter in reporters.values():
+            runs = (site_counts(stream, users, few_reports, n, reporter, 2000) for n in range(5))
+            cells.append(", ".join(shares(sum(runs, Counter()))[::2]))
+        yield site, source, *cells
 
 
 def cpu(work):
@@ -385,7 +418,7 @@ def scale():
             yield f"{users:,}", f"{resident / 1e6:.0f} MB", *each, *(f"{t:.2f} s" for t in times)
 
 
-SECTIONS = [preferences, sites, campaigns, spoiling, forgeries, wanted, scale]
+SECTIONS = [preferences, sites, campaigns, spoiling, tastes, unfamiliar, forgeries, wanted, scale]
 
 if __name__ == "__main__":
     for section in SECTIONS:

@@ -200,6 +200,16 @@ def test_a_rescue_vouches_for_similar_mail_and_not_for_spam_with_the_same_header
     assert proven == (None if "List" in headers else ("ham", "this user wants this sender"))
 
 
+def test_a_host_that_differs_by_a_digit_or_a_dash_is_new_to_a_rescue():
+    words = rescues.RescuedWords()
+    for host in "power.example", "power1.example", "pow-er.example", "power.example":
+        before = len(words.get(1))
+        words.add(
+            1, read_mail(invoice(1).replace(b"//power.example", b"//" + host.encode())).excerpt
+        )
+        assert (len(words.get(1)) > before) == (not before or host != "power.example")
+
+
 def test_a_rescue_holds_among_other_recipients_and_junk_needs_them_all():
     model = rescuing()
     crowd = "sales", *map(str, range(10))
@@ -467,4 +477,4 @@ def test_on_real_mail_500_wrong_labels_from_one_user_cost_the_others_little(stre
     junked, rescued = (measured.spoiling_counts(stream, label) for label in (True, False))
     assert (clean["named"], junked["named"], rescued["named"]) == (False, True, True)
     assert junked[False, "spam"] <= clean[False, "spam"] + 0.001 * clean[False]
-    assert rescued[True, "spam"] >= clean[True, "spam"] - 0.01 * clean[True]
+    assert rescued[True, "spam"] >= clean[True, "spam"] - 0.001 * clean[True]

@@ -73,7 +73,7 @@ def converse(server, deliver):
 
 def test_postfix_reports_logins_and_sendmail(start, stack, folder):
     outgoing = f"127.0.0.1:{free_port()}"
-    options = "--outgoing", outgoing, "--caution", "off"
+    options = "--outgoing", outgoing
     server = stack.enter_context(Server(NoKafka(folder), "state", *options))
     sasl = {"smtpd_sasl_path": f"inet:127.0.0.1:{start(Logins).port}"}
     sasl |= {"smtpd_sasl_auth_enable": "yes", "smtpd_sasl_type": "dovecot"}
@@ -104,7 +104,7 @@ def test_exim_reports_logins(start, stack, folder):
     socket = folder / "run/spamd"
     mail_server = start(exim.Exim, socket)
     group_folder(socket.parent, exim.USER)
-    server = Server(NoKafka(folder), "state", "--caution", "off", spamd=socket)
+    server = Server(NoKafka(folder), "state", spamd=socket)
 
     def deliver(raw, *recipients, login=None):
         return email.message_from_bytes(mail_server.receive(raw, *recipients, login=login))

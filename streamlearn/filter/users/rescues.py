@@ -13,7 +13,7 @@ from streamlearn.models.scorer import Scorer
 MAX_RESCUES = 20_000
 MAX_WORDS = 1000  # of one user's rescues of one source, the latest first
 # By which a mail's new words may multiply the odds of spam, without and with a link to a new host.
-MOST_ODDS, MOST_ODDS_WITH_LINK = 3, 1
+MOST_ODDS, MOST_ODDS_WITH_LINK = 5, 1
 
 _NOT_LETTERS = (string.digits + string.punctuation).encode()  # invoices differ in their numbers
 
@@ -64,4 +64,6 @@ def _content(excerpt: Excerpt) -> tuple[bytes, ...]:
 
 
 def _hash(word: bytes) -> bytes:
-    return (xxh3_64_intdigest(word.lower().translate(None, _NOT_LETTERS)) >> 48).to_bytes(2)
+    if not word.startswith(b"link:"):  # a host that differs by a digit is somebody else's
+        word = word.lower().translate(None, _NOT_LETTERS)
+    return (xxh3_64_intdigest(word) >> 48).to_bytes(2)

@@ -133,7 +133,8 @@ class UserState:
         if not self.debts.trusts(user):
             aliases = []  # others may read them too
         for alias in aliases:
-            self.add_reader(alias, user)
+            readers = [*dict.fromkeys([user, *self._readers_of(alias)])][:MOST_READERS]
+            self.readers.put(alias, b"".join(reader.to_bytes(8) for reader in readers))
         sources = with_route(sources_of(excerpt), excerpt)
         meant = with_route(_meant(excerpt, vote.value, scorer), excerpt)
         for key in user, *aliases:
@@ -147,11 +148,6 @@ class UserState:
             for source in sources:
                 if vote.value is False and source.key in after:
                     self.rescued.add(key ^ source.key, excerpt)
-
-    def add_reader(self, alias: int, user: int) -> None:
-        """Note that a user gets the mail of this address too, so their rescues hold for it."""
-        readers = [*dict.fromkeys([user, *self._readers_of(alias)])][:MOST_READERS]
-        self.readers.put(alias, b"".join(reader.to_bytes(8) for reader in readers))
 
     def count(self, excerpts: Iterable[Excerpt], is_training: bool = False) -> None:
         """Count mails toward their sources' reputations, which a site with no users has no use for.
