@@ -1,8 +1,8 @@
 """A pretrained sentence encoder: finds its files, and turns the start of a mail into a vector."""
 
+import logging
 import os
 import re
-import warnings
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,6 +27,8 @@ MAX_TOKENS, MAX_BYTES = 128, 2000  # of the subject and the text
 MOST_UNKNOWN = 0.1  # of the tokens. With more, the text is in a script that the encoder lacks
 
 _ON_THE_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(.*))?", re.ASCII)
+
+log = logging.getLogger(__name__)
 
 
 class EncoderError(StreamlearnError):
@@ -121,7 +123,7 @@ class Encoding:
             try:
                 return replace(mail, excerpt=self._encoder.encoded(mail.excerpt, seen))
             except EncoderError as error:
-                warnings.warn(f"a mail is judged without the encoder: {error}", stacklevel=2)
+                log.warning("a mail is judged without the encoder: %s", error)
         return mail
 
     @cached_property
@@ -129,7 +131,7 @@ class Encoding:
         try:
             return SentenceEncoder.recorded(self.id)
         except EncoderError as error:
-            warnings.warn(f"mail is judged without the encoder: {error}", stacklevel=2)
+            log.warning("mail is judged without the encoder: %s", error)
             return None
 
     def __getstate__(self) -> dict[str, Any]:

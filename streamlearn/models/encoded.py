@@ -7,7 +7,6 @@ mail without a vector keeps the scorer's own score.
 
 import math
 from collections.abc import Mapping, Sequence
-from copy import copy
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from streamlearn.linear.kernels import LN2, sigmoid
 from streamlearn.mail import Excerpt
 from streamlearn.mail.encoder_id import EncoderId
 from streamlearn.models.experience import Experience
-from streamlearn.models.scorer import Arrays, Frozen, Scored, Scorer, require_like
+from streamlearn.models.scorer import Arrays, Scored, Scorer, require_like
 
 Floats = NDArray[np.float64]
 
@@ -27,56 +26,35 @@ Floats = NDArray[np.float64]
 class Constants(NamedTuple):
     """The numbers that the stage is tuned by."""
 
-    kept: float = 0.7  # of the scorer's log odds, so that the sum is on the scale of the limit
-    aim: float = 6  # the share that a mail should get toward its class
-    discount: float = 0.2  # of the scorer's log odds, which come off that aim
+    kept: float = 0.8  # of the scorer's log odds, so that the sum is on the scale of the limit
+    aim: float = 7  # the share that a mail should get toward its class
+    discount: float = 0.25  # of the scorer's log odds, which come off that aim
     prior: float = 0.5  # the variance of a weight, over that of a lesson's error
     forgetting: float = 1e-5  # each lesson moves the covariance this far back to the prior
     least: float = 10  # lessons of each class, with fewer of which it says nothing
-    sure: float = 6  # log odds beyond which silent mail teaches, even if the scorer left it
+    sure: float = 3  # log odds beyond which silent mail teaches, even if the scorer left it
     most_spam: float = 4  # lessons for each of ham, beyond which silence teaches no more spam
-    label: float = 1
-
-
-class Ridge(NamedTuple):
-    """The part of the stage that scores."""
-
-    encoder: EncoderId
-    constants: Constants
-    weights: Floats  # the last is the bias
-    lessons: Floats  # of ham and of spam
-
-    def input_of(self, excerpt: Excerpt) -> Floats | None:
-        """The mail's vector at unit length, and then 1. None if it has none of this encoder's."""
-        vector = self.encoder.vector_in(excerpt)
-        if not vector or len(vector) != self.encoder.dimensions:
-            return None
-        return _input(np.frombuffer(vector, np.int8))
-
-    def share(self, x: Floats | None) -> float | None:
-        """What it adds to the log odds, or None if it has nothing to say."""
-        if x is None or min(self.lessons) < self.constants.least:
-            return None
-        return _dot(self.weights, x)
-
-    def chance(self, own: float, x: Floats | None) -> float:
-        """The chance of spam, given the scorer's own."""
-        share = self.share(x)
-        return own if share is None else sigmoid(self.constants.kept * _log_odds(own) + share)
 
 
 class EncodedScorer(Scorer):
     """A scorer, and the stage that adds the encoder's share to its log odds.
 
     It never runs the encoder. So the same lessons give the same bits on every machine.
+
+    Attributes
+    ----------
+    weights
+        One for each dimension of a vector, and then the bias.
+    lessons
+        How much ham and spam the stage has learned, labelled or silent.
     """
 
     constants = Constants()
 
     def __init__(self, scorer: Scorer, encoder: EncoderId) -> None:
-        self.scorer, size = scorer, encoder.dimensions + 1
+        self.scorer, self.encoder, size = scorer, encoder, encoder.dimensions + 1
         self.name, self.voters, self.cautious = scorer.name, scorer.voters, scorer.cautious
-        self.ridge = Ridge(encoder, self.constants, np.zeros(size), np.zeros(2))
+        self.weights, self.lessons = np.zeros(size), np.zeros(2)
         self._covariance = self.constants.prior * np.eye(size)
         _compile()
 
@@ -87,29 +65,24 @@ class EncodedScorer(Scorer):
 
     def score(self, excerpts: Sequence[Excerpt]) -> list[Scored]:
         """Each mail's chance of being spam, and the votes on it."""
-        pairs = zip(self.scorer.score(excerpts), excerpts, strict=True)
-        return [self._scored(own, self.ridge.input_of(excerpt)) for own, excerpt in pairs]
+        scored = []
+        for (chance, votes), excerpt in zip(self.scorer.score(excerpts), excerpts, strict=True):
+            if (share := self._share(excerpt)) is not None:
+                chance = self._chance(chance, share)
+                votes = votes & ~1 | (chance > 0.5)
+            scored.append((chance, votes))
+        return scored
 
     def learn(self, excerpt: Excerpt, y: bool | None, previous: bool | None) -> None:
         """Learn a first label, a correction or a retraction."""
-        if (x := self.ridge.input_of(excerpt)) is not None:
+        if (x := self.input_of(excerpt)) is not None:
             [own] = self.scorer.chances([excerpt])
             if previous is not None:
-                self._unlearn(x, previous, own)
+                _unfit(self.weights, self._covariance, x, self._error(x, previous, own))
+                self.lessons[int(previous)] = max(self.lessons[int(previous)] - 1, 0)
             if y is not None:
-                self._learn(x, y, own, self.constants.label)
+                self._learn(x, y, own)
         self.scorer.learn(excerpt, y, previous)
-
-    def score_and_learn(
-        self, excerpts: Sequence[Excerpt], labels: Sequence[bool], frozen: Frozen | None = None
-    ) -> tuple[list[Scored], list[float]]:
-        """Score each mail, and learn its first label before the next is scored."""
-        scored, (all_own, _) = [], self.scorer.score_and_learn(excerpts, labels)
-        for own, x, y in zip(all_own, map(self.ridge.input_of, excerpts), labels, strict=True):
-            scored.append(self._scored(own, x))
-            if x is not None:
-                self._learn(x, y, own[0], self.constants.label)
-        return scored, frozen.chances(excerpts) if frozen else []
 
     def learn_unlabelled(self, excerpts: Sequence[Excerpt]) -> int:
         """Learn from mails that nobody has labelled, and say how many taught the scorer."""
@@ -122,10 +95,11 @@ class EncodedScorer(Scorer):
         """
         chances, all_taught, constants = [], 0, self.constants
         for excerpt in excerpts:
+            share, x = self._share(excerpt), self.input_of(excerpt)
             [own], taught = self.scorer.score_and_learn_unlabelled([excerpt])
-            chances.append(chance := self.ridge.chance(own, x := self.ridge.input_of(excerpt)))
+            chances.append(chance := own if share is None else self._chance(own, share))
             all_taught += taught
-            (ham, spam), y = self.ridge.lessons, chance > 0.5
+            (ham, spam), y = self.lessons, chance > 0.5
             is_trusted = self.experience.spam and (taught or abs(_log_odds(own)) > constants.sure)
             if x is not None and is_trusted and not (y and spam >= constants.most_spam * ham):
                 self._learn(x, y, own)
@@ -134,24 +108,22 @@ class EncodedScorer(Scorer):
     def shares(self, excerpt: Excerpt) -> dict[str, float]:
         """The encoder's share of the log odds, and then the scorer's."""
         shares = self.scorer.shares(excerpt)
-        if (share := self.ridge.share(self.ridge.input_of(excerpt))) is None:
+        if (share := self._share(excerpt)) is None:
             return shares
         return {"encoder": share} | {name: self.constants.kept * s for name, s in shares.items()}
 
     def log_odds(self, excerpt: Excerpt) -> float:
         """The log odds of spam."""
-        own, share = self.scorer.log_odds(excerpt), self.ridge.share(self.ridge.input_of(excerpt))
+        own, share = self.scorer.log_odds(excerpt), self._share(excerpt)
         return own if share is None else self.constants.kept * own + share
 
     def focus(self, excerpt: Excerpt) -> Excerpt:
-        """The part of a mail that decided the scorer's score. It keeps the whole mail's vector."""
-        return self.scorer.focus(excerpt).with_vector(excerpt.sections.vector)
+        """The part of a mail that decided its score. The vector belongs only to the whole text.
 
-    def frozen(self) -> Frozen:
-        """A copy that only gives chances."""
-        ridge = self.ridge
-        ridge = ridge._replace(weights=copy(ridge.weights), lessons=copy(ridge.lessons))
-        return _Frozen(self.scorer.frozen(), ridge)
+        So innocent text around a pitch cannot speak for it through the encoder.
+        """
+        part, whole = self.scorer.focus(excerpt), excerpt.sections
+        return part.with_vector(whole.vector if part.sections.text == whole.text else b"")
 
     def dump(self) -> Arrays:
         """All that the scorer and the stage have learned."""
@@ -165,57 +137,43 @@ class EncodedScorer(Scorer):
                 require_like(name, arrays[name], own, -1e15)
                 own[:] = arrays[name]
 
+    def input_of(self, excerpt: Excerpt) -> Floats | None:
+        """The mail's vector at unit length, and then 1. None if it has none of this encoder's."""
+        vector = self.encoder.vector_in(excerpt)
+        if not vector or len(vector) != self.encoder.dimensions:
+            return None
+        return _input(np.frombuffer(vector, np.int8))
+
     @property
     def _arrays(self) -> Arrays:
-        ridge = self.ridge
-        named = {"weights": ridge.weights, "lessons": ridge.lessons, "covariance": self._covariance}
-        return {f"encoder.{ridge.encoder.digest}.{name}": one for name, one in named.items()}
+        named = {"weights": self.weights, "lessons": self.lessons, "covariance": self._covariance}
+        return {f"encoder.{self.encoder.digest}.{name}": one for name, one in named.items()}
 
-    def _scored(self, own: Scored, x: Floats | None) -> Scored:
-        if (chance := self.ridge.chance(own[0], x)) == own[0]:
-            return own
-        return chance, own[1] & ~1 | (chance > 0.5)
+    def _share(self, excerpt: Excerpt) -> float | None:
+        """What the stage adds to the log odds, or None if it has nothing to say."""
+        if min(self.lessons) < self.constants.least or not excerpt.sections.vector:
+            return None
+        x = self.input_of(self.focus(excerpt))
+        return None if x is None else _dot(self.weights, x)
+
+    def _chance(self, own: float, share: float) -> float:
+        return sigmoid(self.constants.kept * _log_odds(own) + share)
 
     def _error(self, x: Floats, y: bool, own: float) -> float:
         aim, discount = self.constants.aim, self.constants.discount
-        return (aim if y else -aim) - discount * _log_odds(own) - _dot(self.ridge.weights, x)
+        return (aim if y else -aim) - discount * _log_odds(own) - _dot(self.weights, x)
 
-    def _learn(self, x: Floats, y: bool, own: float, weight: float = 1.0) -> None:
-        constants, error = self.constants, self._error(x, y, own)
-        _fit(
-            self.ridge.weights,
-            self._covariance,
-            x,
-            error,
-            constants.prior,
-            constants.forgetting,
-            float(weight),
-        )
-        self.ridge.lessons[int(y)] += 1
-
-    def _unlearn(self, x: Floats, y: bool, own: float) -> None:
-        _unfit(self.ridge.weights, self._covariance, x, self._error(x, y, own))
-        self.ridge.lessons[int(y)] = max(self.ridge.lessons[int(y)] - 1, 0)
-
-
-class _Frozen(NamedTuple):
-    scorer: Frozen
-    ridge: Ridge
-
-    @property
-    def experience(self) -> Experience:
-        return self.scorer.experience
-
-    def chances(self, excerpts: Sequence[Excerpt]) -> list[float]:
-        inputs = map(self.ridge.input_of, excerpts)
-        return list(map(self.ridge.chance, self.scorer.chances(excerpts), inputs))
+    def _learn(self, x: Floats, y: bool, own: float) -> None:
+        prior, forgetting = self.constants.prior, self.constants.forgetting
+        _fit(self.weights, self._covariance, x, self._error(x, y, own), prior, forgetting)
+        self.lessons[int(y)] += 1
 
 
 @cache
 def _compile() -> None:
     """Compile or load the kernels now, so that no mail waits for that."""
     x = _input(np.frombuffer(b"1", np.int8))
-    _fit(x.copy(), np.eye(2), x, _dot(x, x), sigmoid(_log_odds(0.5)), 0.0, 1.0)
+    _fit(x.copy(), np.eye(2), x, _dot(x, x), sigmoid(_log_odds(0.5)), 0.0)
     _unfit(x.copy(), np.eye(2), x, 0.0)
 
 
@@ -252,17 +210,11 @@ def _log_odds(chance: float) -> float:
 
 @kernel
 def _fit(
-    weights: Floats,
-    covariance: Floats,
-    x: Floats,
-    error: float,
-    prior: float,
-    forgetting: float,
-    weight: float,
+    weights: Floats, covariance: Floats, x: Floats, error: float, prior: float, forgetting: float
 ) -> None:
     """One step of recursive least squares."""
     gain = np.zeros(len(x))
-    scale = 1 / (1 / weight + _gain(covariance, x, gain))
+    scale = 1 / (1 + _gain(covariance, x, gain))
     for i in range(len(x)):
         weights[i] += gain[i] * scale * error
         row, own = covariance[i], gain[i]

@@ -32,7 +32,9 @@ def test_evaluate_and_the_demo_use_it(command, index):
     assert [one.code for one in figures] == [0, 0] and figures[0].out != figures[1].out
 
 
-def test_a_model_file_keeps_its_encoder_until_it_is_told_otherwise(command, index, tmp_path):
+def test_a_model_file_keeps_its_encoder_until_it_is_told_otherwise(
+    command, index, tmp_path, caplog
+):
     def explained(*options):
         return command("classify", "--explain", *options, stdin=OFFER)
 
@@ -40,8 +42,7 @@ def test_a_model_file_keeps_its_encoder_until_it_is_told_otherwise(command, inde
     assert "= encoder " in explained().out
     assert "encoder" not in (off := explained("--encoder", "off").out)
     shutil.rmtree(tmp_path / "encoder")
-    with pytest.warns(UserWarning, match="judged without the encoder"):
-        assert explained().out == off
+    assert explained().out == off and "judged without the encoder" in caplog.text
     assert "= encoder " in explained(*ON).out
     command("train", index, "--encoder", "off")
     assert SpamFilter.load("streamlearn.model").encoder is None
@@ -82,4 +83,4 @@ def test_workers_on_kafka_take_it_from_the_settings_and_agree(service, index):
         == first.metrics()["emails_unencoded_total:late"]
     )
     service.command("export", file := service.folder / "model")
-    assert SpamFilter.load(file).ensemble.scorer.ridge.lessons.sum() == 80
+    assert SpamFilter.load(file).ensemble.scorer.lessons.sum() == 80

@@ -1,11 +1,13 @@
 """A service with a sentence encoder: only the front end runs it, and mail never depends on it."""
 
+import asyncio
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
+from aiohttp.test_utils import TestClient, TestServer
 
 from streamlearn import SentenceEncoder, SpamFilter
 from streamlearn.admin.backup import change_settings, export_from_journal, import_model
@@ -16,6 +18,7 @@ from streamlearn.journal.entries import Forget
 from streamlearn.kafka import output
 from streamlearn.mail.encoder import _Network
 from streamlearn.monitoring.health import Health
+from streamlearn.servers.api import Api
 from streamlearn.servers.gateway import Gateway
 from streamlearn.servers.milter import Milter
 from streamlearn.servers.spamd import Spamd
@@ -79,12 +82,12 @@ def test_a_worker_that_cannot_encode_agrees_and_a_rollback_is_exact(trained, tmp
         emails = [Email(str(n), mail) for n, (mail, _) in enumerate(lessons()[100:])]
         one.engine.score(emails)
         one.engine.label([Feedback(lessons()[100][1], "0")])
-    before = live.engine.filter.ensemble.scorer.ridge.lessons.sum()
+    before = live.engine.filter.ensemble.scorer.lessons.sum()
     break_encoder(monkeypatch)
     live.engine.label([Feedback(not lessons()[100 + n][1], str(n), automatic=True) for n in (1, 2)])
     for one in live, clean:
         wait(one, 300)
-    assert clean.engine.filter.ensemble.scorer.ridge.lessons.sum() > before  # by silence
+    assert clean.engine.filter.ensemble.scorer.lessons.sum() > before  # by silence
     other = Running(live.journal, tmp_path)
     try:
         assert other.engine.report().model_digest == live.report().model_digest
@@ -184,6 +187,21 @@ def test_one_mails_encoding_stalls_no_other_connection(trained, stuck, monkeypat
         assert b"Spam" in first.result()
     one.engine.sync()
     assert one.report().unencoded == NONE | {"late": 1}
+
+
+def test_nor_does_it_over_http(trained, stuck, monkeypatch):
+    monkeypatch.setattr(encoding, "VERDICT_SECONDS", 600)
+    gateway, (begun, may_end) = Gateway(trained().engine, Health()), stuck
+
+    async def ask():
+        async with TestClient(TestServer(Api(gateway, None).app)) as client:
+            first = asyncio.ensure_future(client.post("/v1/score", data=OFFER))
+            await asyncio.to_thread(begun.wait)
+            assert (await client.get("/v1/status")).ok and not first.done()
+            may_end.set()
+            assert (await first).ok
+
+    asyncio.run(ask())
 
 
 def test_forget_erases_a_vector_with_its_text(trained):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from streamlearn import SpamFilter, StreamlearnError
 from streamlearn.filter import BuiltinScorer, ModelFileError, model_file
-from streamlearn.mail import read_mail
+from streamlearn.mail import fields, read_mail
 from streamlearn.mail.encoder import RECOMMENDED
 from streamlearn.models.encoded import EncodedScorer
 from tests.formats.lessons import lessons as odd_lessons
@@ -57,7 +57,7 @@ def test_the_rule_learns_and_scores_to_the_bit_as_if_there_were_no_vectors(taugh
             else:
                 scorer.learn(mail, y, previous)
     assert plain.digest() == alone.digest() == staged.scorer.digest()
-    assert staged.ridge.weights.any()
+    assert staged.weights.any()
 
 
 def test_the_weights_are_those_of_ridge_regression_and_a_lesson_can_be_taken_back():
@@ -65,17 +65,17 @@ def test_the_weights_are_those_of_ridge_regression_and_a_lesson_can_be_taken_bac
         constants = EncodedScorer.constants._replace(forgetting=0, discount=0)
 
     def solved(taught):
-        x = np.array([stage.ridge.input_of(mail.excerpt) for mail, _ in taught])
+        x = np.array([stage.input_of(mail.excerpt) for mail, _ in taught])
         aims = [stage.constants.aim * (2 * y - 1) for _, y in taught]
         return np.linalg.solve(x.T @ x + np.eye(385) / stage.constants.prior, x.T @ aims)
 
     stage = Exact(BuiltinScorer(), encoder().id)
     for mail, y in lessons():
         stage.learn(mail.excerpt, y, None)
-    assert stage.ridge.weights == pytest.approx(solved(lessons()), abs=1e-9)
+    assert stage.weights == pytest.approx(solved(lessons()), abs=1e-9)
     (mail, y), *rest = lessons()
     stage.learn(mail.excerpt, None, y)
-    assert stage.ridge.weights == pytest.approx(solved(rest), abs=1e-9)
+    assert stage.weights == pytest.approx(solved(rest), abs=1e-9)
 
 
 def test_a_correction_moves_the_share_to_the_other_side():
@@ -105,6 +105,27 @@ def test_the_shares_add_up_to_the_log_odds_of_the_score():
     assert "= encoder " in model.debug_one(mail)
 
 
+def test_innocent_text_around_a_pitch_does_not_speak_for_it():
+    class Young(BuiltinScorer):
+        constants = BuiltinScorer.constants._replace(grown=10)
+
+    model, plain = trained(scorer=Young), trained(scorer=Young, encoder=None)
+    ham, spam = ([fields(m.excerpt)["body"] for m, y in lessons() if y == c] for c in (0, 1))
+    mail = {"body": "\n".join([*ham[:12], *spam[:2], *ham[12:24]])}
+    assert scores(model, [mail]) == scores(plain, [mail]) > [0.5]
+    assert "encoder" not in model.shares(mail)
+
+
+def test_silence_teaches_no_spam_until_it_knows_some_ham():
+    """A filter that has only had reports sees spam in everything."""
+    model = SpamFilter(encoder=RECOMMENDED)
+    for mail, y in lessons()[:100]:
+        model.teach(mail, y or None)
+    stage, reports = model.ensemble.scorer, model.learned
+    model.teach_unlabelled([mail for mail, y in lessons()[100:] if not y][:5])
+    assert stage.lessons[1] == reports
+
+
 def test_ignored_text_does_not_reach_the_encoder():
     model = SpamFilter(encoder=RECOMMENDED, ignored_texts=["Caution, external mail"])
     mails = ({"body": f"{banner}Lunch today?"} for banner in ("", "Caution, external mail "))
@@ -127,17 +148,17 @@ def test_another_encoders_vectors_and_weights_are_never_used(tmp_path):
     switched = SpamFilter.from_bytes(trained().to_bytes(), encoder=other)
     for mail, y in lessons():
         switched.teach(mail.excerpt, y)
-    assert not switched.ensemble.scorer.ridge.weights.any()
+    assert not switched.ensemble.scorer.weights.any()
     foreign = [switched.read(mail).excerpt for mail, _ in lessons()[100:110]]
     assert scores(trained(), foreign) == scores(trained(encoder=None), foreign)
 
 
-def test_a_model_whose_encoder_is_gone_warns_and_scores_as_one_that_never_had_it(tmp_path):
+def test_a_model_whose_encoder_is_gone_warns_and_scores_as_one_that_never_had_it(tmp_path, caplog):
     saved = trained(encoder=folder_of_encoder(tmp_path / "encoder")).to_bytes()
     shutil.rmtree(tmp_path / "encoder")
     raw = [without_vector(mail) for mail, _ in lessons()[100:]]
-    with pytest.warns(UserWarning, match="judged without the encoder"):
-        assert scores(SpamFilter.from_bytes(saved), raw) == scores(trained(encoder=None))
+    assert scores(SpamFilter.from_bytes(saved), raw) == scores(trained(encoder=None))
+    assert caplog.text.count("judged without the encoder") == 1
 
 
 def test_a_model_file_holds_no_mails_vector():
