@@ -4,8 +4,12 @@ The table `languages` also tries the encoder in the folder that STREAMLEARN_MULT
 """
 
 import os
+import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
@@ -18,6 +22,8 @@ from streamlearn.mail.encoder import RECOMMENDED
 from tests.support import evasions, feedback, starts
 from tests.support.corpora import labelled_mail, unpacked
 from tests.support.feedback import corpus_stream, figures_of
+from tests.support.serve_process import NoKafka, Server
+from tests.support.service import total
 from tests.support.starts import STARTS, STREAMS, UNRESCUED, play
 
 DRAWS = range(5)
@@ -182,6 +188,35 @@ def cost_table():
         )
 
 
+def server_table(seconds=5):
+    """Through spamd, with mail that arrives at random times."""
+    raws = [raw for raw, _ in labelled_mail(unpacked("spamassassin"))]
+    yield "Encoder", "Mails a second", "Median wait", "99th percentile", "Without a vector"
+    for name, rate in ("off", 500), (RECOMMENDED, 20), (RECOMMENDED, 100), (RECOMMENDED, 500):
+        mails = raws[-rate * seconds :]
+        with (
+            TemporaryDirectory() as folder,
+            Server(NoKafka(Path(folder)), "state", "--encoder", name) as server,
+            ThreadPoolExecutor(32) as clients,
+        ):
+            ask = partial(_seconds_for, server.ready().spamd)
+            arrivals = np.sort(np.random.default_rng(0).random(len(mails))) * seconds
+            waits = list(clients.map(ask, mails, time.monotonic() + arrivals))
+            server.counted(len(mails))
+            late = total(server.metrics(), "emails_unencoded_total") / len(mails)
+        waits = (f"{1e3 * one:.0f} ms" for one in np.percentile(waits, [50, 99]))
+        yield name, str(rate), *waits, f"{late:.0%}"
+
+
+def _seconds_for(address, raw, arrival):
+    time.sleep(max(arrival - time.monotonic(), 0))
+    began, (host, port) = time.monotonic(), address.split(":")
+    with socket.create_connection((host, int(port))) as client:
+        client.sendall(b"CHECK SPAMC/1.5\r\nContent-length: %d\r\n\r\n%b" % (len(raw), raw))
+        assert b"Spam:" in client.makefile("rb").read()
+    return time.monotonic() - began
+
+
 def _timed(work):
     began = time.process_time()
     return work(), time.process_time() - began
@@ -190,6 +225,7 @@ def _timed(work):
 main = tables_command(
     __doc__,
     cost_table,
+    server_table,
     unseen_table,
     tuned_table,
     unfamiliar_table,
