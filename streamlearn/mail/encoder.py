@@ -146,7 +146,10 @@ class _Network:
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
-        words = Tokenizer.from_file(tokenizer)
+        try:
+            words = Tokenizer.from_file(tokenizer)
+        except ValueError as error:
+            raise ValueError(f"{TOKENIZER}: {error}") from None
         words.padding, words.truncation = None, Truncation(max_length=MAX_TOKENS)
         self._tokenizer = words.compile()
         unknown = (self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>"))
