@@ -12,7 +12,6 @@ from benchmarks.accuracy import stream
 from benchmarks.feedback import NEXT, enron
 from streamlearn.evaluation.feedback import SILENCE, Regime
 from streamlearn.filter import BuiltinScorer, limit
-from streamlearn.mail import fields, read_mail
 from tests.support import feedback, starts
 from tests.support.evasions import caught
 from tests.support.feedback import ENRON, corpus_stream, figures_of, of_class
@@ -68,17 +67,6 @@ def labelled_flood():
     return cell(figures_of(feedback.frozen_run(s[:2000] + f, s[2000:3000]) for s, f in cases))
 
 
-def one_sender():
-    """Padded spam as one mail in seven, which is too little to pause silence."""
-    runs = []
-    for name in ENRON:
-        mails = (fields(mail.excerpt) | {"sender": "a@example.com"} for mail, _ in padded(name))
-        slow, own = [(read_mail(mail), True) for mail in mails][:600], corpus_stream(name)
-        mixed, is_flood = feedback.inserted(own, slow, 1000, len(own))
-        runs.append(starts.play(mixed, starts.Start(1000, 1000), is_read=~is_flood))
-    return cell(figures_of(runs))
-
-
 def slow_campaign():
     pairs = [(corpus_stream(name), corpus_stream(NEXT[name])) for name in ENRON]
     runs = ((*pair, True, 0.1, 25, SILENCE, seed) for pair in pairs for seed in range(2))
@@ -119,13 +107,9 @@ MECHANISMS = {
     "Silence": ({"silent_weight": 0}, from_start("100 labelled, then reports")),
     "Starting ham from silence": ({"least_ham": 0}, from_start("Only reports")),
     "Skipping atypical spam": ({"atypical": 0}, unrescued("enron1", "100 labelled")),
-    "Reports pay for doubtful ham": (
-        {"doubtful": -NEVER},
-        ("100 labelled, no reports", unreported),
-    ),
+    "Skipping doubtful mail": ({"doubtful": 0}, ("100 labelled, no reports", unreported)),
     "The pause in a flood": ({"flood": 1}, ("A flood", flood)),
     "Remembering reports": ({"alike": NEVER}, ("A slow campaign", slow_campaign)),
-    "Senders' rations": ({"ration": NEVER}, ("A trickle from one sender", one_sender)),
     "Probation": (
         {"VOUCHERS": 0, "MOST_WRONG": NEVER},
         unrescued("spamassassin, shuffled", "30 labelled"),

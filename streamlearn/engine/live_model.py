@@ -213,7 +213,7 @@ class LiveModel:
         """Teach mails that nobody has labelled. Says how many of them moved the weights."""
         with self._lock:
             taught = self.filter.teach_unlabelled(excerpts, users)
-            # Even a mail that teaches nothing counts toward its sender's ration.
+            # Even a mail that teaches nothing is counted, by the rule and by the limit.
             if taught or (excerpts and self.filter.learned):
                 self._digest, self.unsaved = None, True
         return taught

@@ -22,6 +22,7 @@ HAM_LOSS = "score between the threshold and the ham-loss limit"
 VOUCHERS = 80  # labels that end it: reviews, labels of ham, and labels of spam among those
 SPAM_PER_HAM = 7  # that count after each label of ham. Reports of spam alone vouch for nothing
 MOST_WRONG = 0.05  # the share of those that may be ham which scored as spam, each counting up to 1
+BLOCKABLE = 0.9  # the chance above which a reviewed ham counts so
 LEAST_SPAM = 20  # before which any new filter takes its first ham for spam, and is forgiven
 LEAST_HAM = 10  # labels, with which a model from before probation was blocking mail
 # Caution
@@ -134,7 +135,8 @@ class Limit:
         self.age += 2 if reviewed else not y
         if self.on_probation and (reviewed or not y or self.allowed):
             self.allowed = max(self.allowed - 1, 0) if y else SPAM_PER_HAM
-            self._vouch(chance, y)
+            # Reviews seek out doubtful mail, so a doubtful score says nothing against the filter.
+            self._vouch(float(chance > BLOCKABLE) if reviewed else chance, y)
 
     def learn_answer(self, chance: float, taught: bool) -> None:
         """Count a mail that its user answered. One that has not `taught` is left to silence."""

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
 
 from streamlearn.errors import InvalidArgumentError, require
-from streamlearn.mail import Excerpt, sender
+from streamlearn.mail import Excerpt
 from streamlearn.mail.scanning import Bytes
 from streamlearn.models.experience import Experience
 from streamlearn.models.rule import batch
@@ -155,14 +154,12 @@ class BuiltinScorer(Scorer):
         if not isinstance(excerpt, Excerpt):
             raise InvalidArgumentError("a scorer takes an Excerpt, not raw mail")
         again, self._last = excerpt is self._last, excerpt
-        address = sender(excerpt) if action == SILENCE else None
-        key = xxh3_64_intdigest(address) - 2**63 if address else 0
         seen = self.experience
         ham, spam = seen.ham, seen.spam
         if y is not previous:
             seen.update(y, previous)
         label, earlier = _CODES[y], _CODES[previous]
-        return _pack_step(action, len(excerpt), again, ham, spam, label, earlier, key)
+        return _pack_step(action, len(excerpt), again, ham, spam, label, earlier)
 
     def _run(self, excerpts: Sequence[Excerpt], steps: Iterable[bytes]) -> bytearray:
         """The steps, with their results filled in."""
@@ -182,7 +179,7 @@ class _Frozen(NamedTuple):
 
     def chances(self, excerpts: Sequence[Excerpt]) -> list[float]:
         table, state, seen = self
-        rest = False, seen.ham, seen.spam, NO_LABEL, NO_LABEL, 0
+        rest = False, seen.ham, seen.spam, NO_LABEL, NO_LABEL
         steps = bytearray().join(_pack_step(SCORE, len(one), *rest) for one in excerpts)
         batch.run(table, state, table, state, b"".join(excerpts), steps)
         return [chance for chance, _ in _scored(steps)]

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 from streamlearn import SpamFilter
-from streamlearn.evaluation.feedback import LabelQueue, Regime
+from streamlearn.evaluation.feedback import SILENCE, LabelQueue, Regime
 from streamlearn.mail import read_mail
 from tests.support.corpora import labelled_mail
 
@@ -30,18 +30,16 @@ def play(corpus):
 
     @cache
     def outcome(name, regime):
-        """A row each of labels, scores and whether the verdict was spam.
-
-        Like its peers, it learns nothing from silence here. With silence and a tenth of the labels
-        it ranks spamassassin far worse than they do, as docs/figures.md says.
-        """
-        model, queue, rows = SpamFilter(), LabelQueue(regime), []
+        """A row each of labels, scores and whether the verdict was spam."""
+        model, queue, rows = SpamFilter(), LabelQueue(regime, SILENCE), []
         for mail, y in mails(name):
             receipt = model.serve(mail)
             rows.append((y, receipt.served.score, receipt.served.verdict == "spam"))
             said_spam = None if model.untrained else receipt.served.score > 0.5
             for earlier, label in queue.step(receipt, y, said_spam):
                 model.learn(earlier, label)
+            if queue.silent:
+                model.learn_unlabelled(queue.silent)
         return np.array(rows).T
 
     return outcome
@@ -65,8 +63,8 @@ def test_well_under_the_errors_of_the_best_peer(play):
         for regime, best in zip((PROMPT, LATE), bests, strict=True)
     ]
     mistakes, area = map(geometric_mean, np.transpose(ratios))
-    assert mistakes <= 0.6
-    assert area <= 0.31
+    assert mistakes <= 0.59
+    assert area <= 0.3
 
 
 def test_the_default_thresholds_spare_ham_and_the_score_is_calibrated(play):
@@ -95,3 +93,9 @@ def test_a_start_on_almost_only_spam_spares_the_first_ham(play, regime):
 )
 def test_ahead_of_every_peer_on_imperfect_feedback(play, regime, best):
     assert (np.array(errors(play("spamassassin", regime))) < best).all()
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_silence_does_not_run_away_with_few_labels_and_a_start_on_spam(play, seed):
+    """Its first ham is guessed wrongly there, and much later spam has the headers of lists."""
+    assert errors(play("spamassassin", Regime(labelled=0.1, seed=seed)))[1] < 1.5

@@ -52,6 +52,12 @@ def test_ham_that_scores_as_spam_lengthens_probation():
     assert taught([(0.999, True)] * 20 + reviews).reviews_needed == 100
 
 
+def test_doubtful_ham_lengthens_probation_unless_a_review_sought_it_out():
+    spam, labels = [(0.999, True)] * 20, [(0.8, number % 4 != 0) for number in range(100)]
+    assert taught(spam + labels).reviews_needed > 100
+    assert taught(spam + [(*label, True) for label in labels]).reviews_needed == 0
+
+
 def test_training_ends_probation_even_if_it_is_mostly_spam():
     assert taught([(0.01, False), *[(0.99, True)] * 3] * 20).reviews_needed == 0
     assert taught([(0.01, False), *[(0.99, True)] * 1000]).reviews_needed == 72
@@ -159,7 +165,7 @@ def test_a_pipeline_with_modest_scores_blocks_above_one_half(stream):
 
 def test_reports_and_a_hundred_reviews_are_enough_to_start(enron):
     lost, caught, misranked = starts.on_streams(enron, STARTS["The same with no rescues"], 1)
-    assert (lost < 0.3, caught > 87, misranked < 0.1) == (True, True, True)
+    assert (lost < 0.25, caught > 89, misranked < 0.07) == (True, True, True)
 
 
 @pytest.mark.parametrize("name", ["enron1", "enron1, 75% spam", "spamassassin, shuffled"])

@@ -61,7 +61,9 @@ def assert_has_all_of(model, old_file):
     """All but what only the five retired voters and the earlier rule needed."""
     old, new = arrays_of(old_file), arrays_of(model.to_bytes())
     del old["blocklist"], old["aggregator"]
-    old = {name: old[name] for name in old.keys() - {"runs", "streaks", "novelty", "mix"}}
+    old = {
+        name: old[name] for name in old.keys() - {"runs", "streaks", "novelty", "mix", "senders"}
+    }
     old["table"] = old["table"][:, [0, 1, 2, 5]]
     for name, array in old.items():
         now = name.replace("learner.", f"{model.learner}.")

@@ -96,6 +96,7 @@ def test_what_the_sender_wrote_above_a_quotation_is_a_passage(model, quotation):
     assert verdict(model, {"body": f"{pitch}\n{text(HAM_WORDS, 120, 1)}"}) == "ham"
     assert verdict(model, {"body": f"{pitch}\n{quoted}"}) == "spam"
     assert verdict(model, {"body": f"{answer}\n{quoted}"}) == "ham"
+    assert verdict(model, {"body": f"{quoted}\n{pitch}"}) == "ham"  # a provider's footer
 
 
 def test_the_shares_of_a_score_add_up_to_it(model):

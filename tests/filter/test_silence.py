@@ -6,15 +6,13 @@ from itertools import islice
 import pytest
 
 from streamlearn import SpamFilter
-from streamlearn.agnostic import BlocklistLearner
-from streamlearn.models.rule.state import SENDER_SLOTS, Constants
+from streamlearn.mail import fields
+from streamlearn.models.rule.state import VIEWS
 from tests.support import feedback
 from tests.support.feedback import NO_REPORTS, figures_of, settled
 
-RATION = int(Constants().ration)
 
-
-def doubtful(stream, count, sender=None):
+def doubtful(stream, count):
     """Spam that is diluted with new words until the filter is no longer sure of it."""
     chance, spam = random.Random(0), [mail for mail, is_spam in stream[1000:] if is_spam]
     for number, mail in enumerate(spam[:count]):
@@ -22,7 +20,7 @@ def doubtful(stream, count, sender=None):
             *mail.excerpt.sections.text.decode().split()[:12],
             chance.randbytes(12).hex(" ", 3),
         ]
-        yield {"from": sender or f"{number}@example.com", "body": " ".join(words)}
+        yield {"from": f"{number}@example.com", "body": " ".join(words)}
 
 
 def test_a_silent_lesson_is_no_label(trained, stream):
@@ -63,26 +61,23 @@ def test_a_filter_that_knows_hardly_any_spam_learns_nothing_from_silence(stream)
     assert (model.ensemble.scorer.dump()["table"] == table).all()
 
 
-def test_one_sender_gives_few_lessons_however_much_it_sends(trained, stream):
-    other = SpamFilter.from_bytes(trained.to_bytes())
-    assert trained.teach_unlabelled(doubtful(stream, 700, "one@example.com")) <= RATION + 1
-    assert other.teach_unlabelled(doubtful(stream, 700)) > 3 * RATION
-
-
-def test_mail_without_a_sender_gives_no_sender_its_ration_back(trained, stream):
-    addresses = (f"{number}@example.com" for number in range(10**6))
-    keys = ((one, BlocklistLearner.key(one.encode())) for one in addresses)
-    address = next(one for one, key in keys if key % SENDER_SLOTS == 0)
-    taught = 0
-    for mail in doubtful(stream, 300, address):
-        taught += trained.teach_unlabelled([mail])
-        trained.teach_unlabelled([{"body": ""}])
-    assert taught <= RATION + 300 // RATION + 1
+def test_spam_with_the_headers_of_ham_is_not_taught_as_ham(trained, stream):
+    listed = "List-Id: <club.example.org>\nSender: owner@club.example.org\nPrecedence: list\n"
+    listed += "".join(f"X-Club-{number}: {number} members\n" for number in range(30))
+    pitches = [fields(mail.excerpt)["body"][:150] for mail, is_spam in stream if is_spam]
+    for number in range(30):
+        trained.teach(f"{listed}\nitem{number} topic{number}", False)
+    mails = [f"{listed}\n{pitch}" for pitch in pitches[-200:]]
+    text = [sum(trained.shares(m).get(view, 0) for view in VIEWS[1:4]) for m in mails]
+    scores = [one.score for one in trained.serve_many(mails)]
+    torn = [m for m, t, s in zip(mails, text, scores, strict=True) if t > 1 and 0.001 < s < 0.15]
+    assert len(torn) > 5
+    assert trained.teach_unlabelled(torn) == 0
 
 
 def test_reports_and_silence_come_close_to_every_mail_labelled(enron):
     lost, caught, misranked = settled(enron)
-    assert (lost < 0.22, caught > 91.5, misranked < 0.063) == (True, True, True)
+    assert (lost < 0.2, caught > 91.5, misranked < 0.055) == (True, True, True)
 
 
 def test_silence_alone_helps(enron):

@@ -21,7 +21,7 @@ NO_LABEL = -1
 
 # `again` says that the step before had the same mail. `ham` and `spam` count the labels so far,
 # without the step's own. The kernel fills in `result`, `votes` and `frozen`.
-GIVEN = ("action", "length", "again", "ham", "spam", "label", "previous", "sender")
+GIVEN = ("action", "length", "again", "ham", "spam", "label", "previous")
 STEP = np.dtype([("result", "f8"), ("votes", "i8"), ("frozen", "f8"), *((n, "i8") for n in GIVEN)])
 STEP_BYTES = STEP.itemsize
 
@@ -63,7 +63,7 @@ def run(
         if one.action == COMPARE:
             one.frozen = _chance(frozen_table, frozen_state, mail)
         if one.action == SILENCE:
-            one.votes = learn_from_silence(table, state, mail, one.sender)
+            one.votes = learn_from_silence(table, state, mail)
         elif one.label != one.previous:
             if one.label != NO_LABEL:
                 state.labels[one.label] += 1

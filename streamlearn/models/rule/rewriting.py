@@ -37,21 +37,20 @@ def as_plain(excerpt: Bytes, start: int, end: int) -> Bytes:
 def own_words(excerpt: Bytes, end: int) -> Bytes:
     """What the sender wrote in the text up to `end`, between the NULs of an excerpt.
 
-    It leaves out quoted lines, the line that announces them, and all from a line that starts an
-    earlier mail.
+    It ends before a quotation or an earlier mail, and the line that announces one. What follows a
+    quotation is too often a provider's advertisement.
     """
-    at, out, n = text_span(excerpt)[0], np.zeros(end + 3, np.uint8), 1
-    while at < end:
+    start = at = text_span(excerpt)[0]
+    while at < end and excerpt[at] != _QUOTE and not _starts_earlier_mail(excerpt, at):
         stop = min(find(excerpt, at, end, _NEWLINE) + 1, end)
-        is_announced = stop - at > 2 and stop < end and excerpt[stop - 2] == _COLON
-        if excerpt[at] != _QUOTE and not (is_announced and excerpt[stop] == _QUOTE):
-            if is_announced and _starts_with(excerpt, max(at, stop - 1 - len(_WROTE)), _WROTE):
+        if stop - at > 2 and stop < end and excerpt[stop - 2] == _COLON:
+            has_wrote = _starts_with(excerpt, max(at, stop - 1 - len(_WROTE)), _WROTE)
+            if has_wrote or excerpt[stop] == _QUOTE:
                 break
-            if _starts_earlier_mail(excerpt, at):
-                break
-            n = copy(excerpt, at, stop, out, n)
         at = stop
-    return out[: n + 2]
+    out = np.zeros(at - start + 3, np.uint8)
+    copy(excerpt, start, at, out, 1)
+    return out
 
 
 @stage

@@ -2,8 +2,8 @@
 
 The rule scores the mail again and leans further that way, which teaches it the mail's new words.
 A wrong lesson of ham is put right by reports. A wrong lesson of spam never is where nobody looks
-in Junk, so those are the more guarded. Anybody can send mail that nobody reports, so a sender's
-lessons are rationed, and all lessons pause during a flood of spam mixed with innocent text.
+in Junk, so those are the more guarded. Anybody can send mail that nobody reports, so all lessons
+pause during a flood of spam mixed with innocent text.
 """
 
 import numpy as np
@@ -15,11 +15,11 @@ from streamlearn.mail.hashing import ROWS
 from streamlearn.models.rule.state import (
     CLOCK,
     HAM,
-    SENDER_SLOTS,
     SKETCH,
     SKETCHES,
     SPAM,
     SUSPECT,
+    TEXT_VIEWS,
     Floats,
     State,
     Weighed,
@@ -33,13 +33,13 @@ NEITHER = -1
 
 
 @stage
-def learn_from_silence(table: Floats, state: State, mail: Weighed, sender: int) -> bool:
-    """Learn from an unreported mail, and say whether it taught. `sender` is a key, or 0."""
-    has_ration = _has_ration(state, sender)
-    if lessons(state, SPAM) < state.least or not has_ration:
+def learn_from_silence(table: Floats, state: State, mail: Weighed) -> bool:
+    """Learn from the unreported mail that was last weighed, and say whether it taught."""
+    state.silence[CLOCK] += 1
+    if lessons(state, SPAM) < state.least:
         return False
     is_flood, y = _is_flood(state, mail), _presumed_class(state, mail.margin)
-    if y == NEITHER or (y == HAM and mail.margin > -state.doubtful and not _spend_credit(state)):
+    if y == NEITHER:
         return False
     state.silent[y] += 1
     if y == HAM:
@@ -47,49 +47,65 @@ def learn_from_silence(table: Floats, state: State, mail: Weighed, sender: int) 
     agreement = mail.margin if y else -mail.margin
     if agreement >= state.silent_enough or is_flood or _is_like_a_report(state, mail, 1 - y):
         return False
-    state.senders[_slot_of(sender)] += state.ration
     count(table, state, mail.rows, y, state.silent_weight)
-    error = state.silent_weight * sigmoid(-agreement)
-    descend(table, state, mail.rows, mail.values, error if y else -error)
+    if y == HAM:  # a step toward spam would entrench the ham that is taken for it
+        descend(table, state, mail.rows, mail.values, -state.silent_weight * sigmoid(mail.margin))
     return True
 
 
 @step
 def _presumed_class(state: State, margin: float) -> int:
-    """HAM, SPAM or NEITHER. The two cuts track quantiles of the margins.
-
-    A rule that knows only spam sees spam in everything, so it starts its ham from the mail that is
-    least like it. One with few labels of ham takes whole kinds of it for spam, though for less
-    typical spam than the real thing, so the least typical teaches nothing.
-    """
-    cuts, ham_cut = state.cuts, 0.0
-    if not state.labels[HAM] and lessons(state, HAM) < state.grown and state.least_ham:
-        if not state.silent[HAM]:
-            cuts[HAM] = margin
-        cuts[HAM] += state.cut_step * (state.least_ham - (margin <= cuts[HAM]))
-        ham_cut = max(ham_cut, cuts[HAM] if state.silent[HAM] else margin)
-    if margin <= ham_cut:
+    """HAM, SPAM or NEITHER."""
+    ham = lessons(state, HAM)
+    is_starting = ham < (state.least if state.labels[HAM] else state.grown)
+    if is_starting and _is_least_like_spam(state, margin) and margin > 0:
         return HAM
-    if margin <= state.silent_spam:
-        return NEITHER
+    if margin <= 0:
+        return HAM if _passes_for_ham(state, margin, is_starting) else NEITHER
+    may_be_spam = margin > state.doubtful and ham >= state.least
+    return SPAM if may_be_spam and _is_typical_spam(state, margin) else NEITHER
+
+
+@step
+def _is_least_like_spam(state: State, margin: float) -> bool:
+    """A rule that knows only spam sees it in everything, so its first ham is a low quantile."""
+    cuts, is_first = state.cuts, not state.silent[HAM]
+    if is_first:
+        cuts[HAM] = margin
+    cuts[HAM] += state.cut_step * (state.least_ham - (margin <= cuts[HAM]))
+    return bool(state.least_ham and (is_first or margin <= cuts[HAM]))
+
+
+@step
+def _passes_for_ham(state: State, margin: float, is_starting: bool) -> bool:
+    """Spam that comes through a list has the headers of ham, so the text must lean to ham too.
+
+    Doubtful mail passes only once the rule knows some ham, and while reports come to correct it.
+    Otherwise spam would slip to that side.
+    """
+    text = 0.0
+    for view in TEXT_VIEWS:
+        text += state.views[view]
+    if max(margin, text) <= -state.doubtful:
+        return True
+    is_paid_for = text <= 0 and not is_starting and state.credit[0] >= 1
+    state.credit[0] -= is_paid_for
+    return bool(is_paid_for)
+
+
+@step
+def _is_typical_spam(state: State, margin: float) -> bool:
+    """With few labels of ham, whole kinds of it are taken for spam, but not for typical spam."""
     atypical = state.atypical * state.halving / (state.halving + state.labels[HAM])
-    is_atypical = margin < state.enough + cuts[SPAM]  # so that it starts high
-    cuts[SPAM] += state.cut_step * (atypical - is_atypical)
-    return NEITHER if is_atypical or lessons(state, HAM) < state.least else SPAM
+    is_atypical = margin < state.enough + state.cuts[SPAM]  # so that it starts high
+    state.cuts[SPAM] += state.cut_step * (atypical - is_atypical)
+    return not is_atypical
 
 
 @step
 def earn_credit(state: State) -> None:
-    """Count a report of spam."""
+    """Count a report of spam, which pays for one doubtful lesson of ham."""
     state.credit[0] = min(state.credit[0] + 1, state.least)
-
-
-@step
-def _spend_credit(state: State) -> bool:
-    """Doubtful mail is taken for ham only while reports come, or spam would slip to that side."""
-    has_credit = state.credit[0] >= 1
-    state.credit[0] -= has_credit
-    return bool(has_credit)
 
 
 @step
@@ -100,24 +116,6 @@ def _is_flood(state: State, mail: Weighed) -> bool:
         state.silence[SUSPECT] += (is_suspect - state.silence[SUSPECT]) / FLOOD_MEMORY
     # With few labels of ham, such mail is often a new kind of it, which has to be learned.
     return bool(state.silence[SUSPECT] > state.flood * (1 + (state.labels[HAM] < state.grown)))
-
-
-@step
-def _slot_of(sender: int) -> int:
-    """Mail without a sender has the first slot to itself, since it clears its slot's debt."""
-    return 1 + sender % (SENDER_SLOTS - 1) if sender else 0
-
-
-@step
-def _has_ration(state: State, sender: int) -> bool:
-    """Count a mail, and say whether its sender may teach.
-
-    A sender's slot holds the time by which its lessons are paid off. Its own mail pays nothing.
-    """
-    slot, clock = _slot_of(sender), state.silence[CLOCK]
-    debt = max(state.senders[slot] - clock, 0.0) if sender else 0.0
-    state.silence[CLOCK], state.senders[slot] = clock + 1, clock + 1 + debt
-    return bool(debt < state.ration * state.ration)
 
 
 @stage

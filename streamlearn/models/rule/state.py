@@ -36,23 +36,21 @@ class Constants(NamedTuple):
     rate: float = 0.4  # AdaGrad's
     enough: float = 6  # a label that the rule agrees with by this margin teaches nothing
     surprise: float = 1  # a mail is counted once, and this much more for each unit of error
-    report: float = 2  # the step of a report of spam, which stands for others that nobody reported
+    report: float = 1.5  # the step of a report of spam, which stands for others that had none
     sure: float = 3  # true labels seldom contradict this margin
     doubt: float = 4  # wrong labels that are feared, for each that contradicts a sure score
     patience: float = 1.5  # the summed error at which a run of spam labels counts for half
     # Silence
     silent_weight: float = 0.7  # of a silent lesson, where a label has 1
     silent_enough: float = 5  # silent mail with a wider margin teaches nothing
-    silent_spam: float = 1  # silence teaches spam only above this margin, and ham up to 0
-    doubtful: float = 0.5  # each silent lesson of ham within this of 0 needs a report of spam
-    least_ham: float = 0.15  # with no labelled ham, the least spam-like share of it is ham
-    atypical: float = 0.35  # and the least typical share of its spam teaches nothing
+    doubtful: float = 1  # silence hardly teaches mail whose margin is within this of 0
+    least_ham: float = 0.15  # the least spam-like share of silent mail, which is the first ham
+    atypical: float = 0.25  # the least typical share of silent spam, which teaches nothing
     halving: float = 200  # labels of ham that halve that share
     cut_step: float = 0.3  # of the two quantiles
     conflict: float = 0.18  # mail whose words lean this far to both sides may be padded spam
     flood: float = 0.12  # the share of such mail at which silence pauses
     alike: float = 12  # of a sketch's 64 numbers are equal in like mail, and about 3 in unlike
-    ration: float = 20  # silent lessons of one sender, who earns one for as many mails of others
 
 
 Floats = NDArray[np.float32]
@@ -64,7 +62,7 @@ FROZEN_COLUMNS = 3  # the first, which are all that a score needs
 CLOCK, SUSPECT = range(2)  # in `state.silence`
 ERRORS, EARLIER = range(2)  # in `state.run`
 VIEWS = ("headers", "words", "pairs", "5-grams", "features")
-SENDER_SLOTS = 4096
+TEXT_VIEWS = (1, 2, 3)
 SKETCHES, SKETCH = 128, 64  # for each class, and the numbers in one
 SCRATCH = 1 << 15  # more than the bytes or the rows of any excerpt that reading gives
 
@@ -81,7 +79,6 @@ LEARNED = np.dtype(
         ("credit", "f8", (1,)),
         ("sketches", "u4", (2, SKETCHES, SKETCH)),
         ("sketches_kept", "i8", (2,)),
-        ("senders", "f8", (SENDER_SLOTS,)),
     ]
 )
 STATE = np.dtype(
