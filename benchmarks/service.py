@@ -15,13 +15,14 @@ from kafka import KafkaConsumer, KafkaProducer
 from benchmarks.offline import elapsed_and_cpu
 from benchmarks.peers import River, VowpalWabbit
 from benchmarks.servers import cpu_seconds
-from benchmarks.workloads import LINE_ENDS, mail_of
+from benchmarks.workloads import mail_of
 from streamlearn.engine.state_folder import ask_for_checkpoint
 from streamlearn.evaluation.generator import generated_mail
 from streamlearn.evaluation.sources import Example
 from streamlearn.kafka.publish import Publisher
 from tests.support.broker import Broker
 from tests.support.engines import InputRecord, Site, output_for
+from tests.support.releases import RELEASES, checked_out, program_in
 from tests.support.service import COMMAND, Service, total
 from tests.support.traffic import email_records, label_record, label_records
 
@@ -39,11 +40,11 @@ def fresh_service():
         yield service
 
 
-def real_mail(count, corpus="spamassassin", line_ends="CRLF"):
+def real_mail(count, corpus="spamassassin"):
     """The corpus over and over. Each mail gets an id and a fingerprint of its own."""
-    stream = islice(cycle(mail_of(corpus, line_ends)), count)
+    stream = islice(cycle(mail_of(corpus)), count)
     for number, (mail, label) in enumerate(stream):
-        yield Example(b"%b%d%b" % (mail, number, LINE_ENDS[line_ends]), label, f"mail-{number}")
+        yield Example(b"%b%d\r\n" % (mail, number), label, f"mail-{number}")
 
 
 def publish(service, examples, label_every, rate=None):
@@ -103,34 +104,38 @@ def plain_loop_rate(service, peer, mails):
     return served / (time.process_time() - start)
 
 
-def worker_and_loops(corpus, mails, line_ends, *peers):
-    """Mails per CPU second of the worker, then of a plain loop with each (peer, mails)."""
-    with fresh_service() as service:
-        worker = service.worker().ready()
-        before = cpu_seconds(worker)
-        wait_quietly(worker, mails, publish(service, real_mail(mails, corpus, line_ends), 10))
-        ours = mails / (cpu_seconds(worker) - before)
-        worker.kill()
-        return ours, *(plain_loop_rate(service, peer(), count) for peer, count in peers)
+def worker_rate(service, program, examples, count):
+    """Mails per CPU second of a worker, its start-up apart."""
+    worker = service.worker(program=program).ready()
+    before = cpu_seconds(worker)
+    wait_quietly(worker, count, publish(service, examples, 10))
+    rate = count / (cpu_seconds(worker) - before)
+    worker.kill()
+    return rate
 
 
 def run():
     """Mails per worker CPU second, a tenth of them labelled"""
-    wabbit_columns = "Vowpal Wabbit loop", "Ratio", "Ratio with LF"
-    yield "Mail", "streamlearn", *wabbit_columns, "River loop", "Ratio"
+    yield (
+        "Mail",
+        "streamlearn",
+        "Release 0.2.0",
+        "Vowpal Wabbit loop",
+        "Ratio",
+        "River loop",
+        "Ratio",
+    )
+    released = program_in(checked_out(RELEASES["0.2.0"]))
     for corpus, mails in ("spamassassin", 40_000), ("enron1", 40_000), ("modern-spam", 15_000):
-        peers = (VowpalWabbit, mails), (River, mails // 10)
-        ours, wabbit, river = worker_and_loops(corpus, mails, "CRLF", *peers)
-        ours_with_lf, wabbit_with_lf = worker_and_loops(corpus, mails, "LF", peers[0])
-        ratios = f"{ours / wabbit:.2f}", f"{ours_with_lf / wabbit_with_lf:.2f}"
-        yield (
-            corpus,
-            f"{ours:,.0f}",
-            f"{wabbit:,.0f}",
-            *ratios,
-            f"{river:,.0f}",
-            f"{ours / river:.1f}",
-        )
+        with fresh_service() as service:
+            with Service(service.address, service.folder / "old", partitions=4) as other:
+                other.folder.mkdir(exist_ok=True)
+                old = worker_rate(other, released, real_mail(mails, corpus), mails)
+            ours = worker_rate(service, (COMMAND,), real_mail(mails, corpus), mails)
+            wabbit = plain_loop_rate(service, VowpalWabbit(), mails)
+            river = plain_loop_rate(service, River(), mails // 10)
+        peers = f"{wabbit:,.0f}", f"{ours / wabbit:.2f}", f"{river:,.0f}", f"{ours / river:.1f}"
+        yield corpus, f"{ours:,.0f}", f"{old:,.0f}", *peers
 
 
 def worker_costs():

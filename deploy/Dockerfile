@@ -1,4 +1,4 @@
-# Build from the repository's root: docker build --file deploy/Dockerfile --tag streamlearn:0.2.0 .
+# Build from the repository's root: docker build --file deploy/Dockerfile --tag streamlearn:0.3.0 .
 FROM python:3.11.14-slim-bookworm
 
 COPY pyproject.toml README.md /source/

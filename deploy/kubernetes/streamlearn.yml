@@ -41,7 +41,7 @@ spec:
               app.kubernetes.io/name: streamlearn
       containers:
         - name: worker
-          image: streamlearn:0.2.0
+          image: streamlearn:0.3.0
           # A bare name would be looked up in a public registry, where it is not this project's.
           # Remove this line when `image` names your own.
           imagePullPolicy: Never
