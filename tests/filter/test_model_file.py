@@ -127,6 +127,15 @@ def test_a_stored_sample_keeps_its_users_learner_and_silence():
     assert_has_all_of(model, data)
 
 
+def test_a_sample_of_format_3_keeps_every_array_and_setting():
+    data = (FORMATS / "model-3.slm").read_bytes()
+    model = SpamFilter.from_bytes(data)
+    old, new = arrays_of(data), arrays_of(model.to_bytes())
+    assert {name for name in old if not np.array_equal(old[name], new[name])} == set()
+    assert (model.learner, model.shadow_names) == ("perceptron", ("winnow",))
+    assert (model.ham_loss.share, model.encoding.id.source) == (0.01, "/opt/encoder")
+
+
 @pytest.mark.parametrize(("flags", "learned"), [([], 14), (["--new"], 2)])
 def test_train_takes_a_format_1_file_under_later_versions(flags, learned, tmp_path, monkeypatch):
     monkeypatch.setattr(model_file, "VERSIONS", LATER)

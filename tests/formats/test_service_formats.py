@@ -24,12 +24,13 @@ from streamlearn.filter.scoreboard import Tally
 from streamlearn.journal import codec, entries, release
 from streamlearn.journal.sqlite_journal import SqliteJournal
 from streamlearn.mail import Excerpt
-from tests.formats import service_sample
+from tests.formats import samples
 from tests.support.engines import Running
 
 FORMAT_1 = Path(__file__).with_name("service-1")
 FORMAT_2 = Path(__file__).with_name("service-2")
-SAMPLES = ["format 1", "format 2", "current"]
+FORMAT_3 = Path(__file__).with_name("service-3")
+SAMPLES = ["format 1", "format 2", "format 3", "current"]
 KEPT = ("verdicts", "labels", "labels_waiting", "label_delays", "mistakes", "stored_emails", "gaps")
 KEPT += ("labelled", "score_mistakes")
 
@@ -82,14 +83,14 @@ class Stored:
 
 @pytest.fixture(scope="module")
 def current_sample(tmp_path_factory):
-    service_sample.write(folder := tmp_path_factory.mktemp("sample") / "current")
+    samples.write_service(folder := tmp_path_factory.mktemp("sample") / "current")
     return folder
 
 
 @pytest.fixture
 def stored(request, tmp_path):
     name = getattr(request, "param", "format 1")
-    released = {"format 1": FORMAT_1, "format 2": FORMAT_2}
+    released = {"format 1": FORMAT_1, "format 2": FORMAT_2, "format 3": FORMAT_3}
     with ExitStack() as stack:
         yield Stored(
             released.get(name) or request.getfixturevalue("current_sample"), tmp_path, stack

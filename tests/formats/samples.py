@@ -1,20 +1,22 @@
-"""Writes a sample of what a service stores: `python -m tests.formats.service_sample FOLDER`.
+"""Writes samples of what a service and a model file store: `python -m tests.formats.samples`.
 
 Run it once when a format is released. The samples of released formats never change.
 """
 
 import json
 import sqlite3
-import sys
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import msgspec
 
-from streamlearn.journal import entries
+from streamlearn import SpamFilter
+from streamlearn.journal import entries, release
 from streamlearn.journal.log import read_range
 from streamlearn.journal.settings import SettingsChange
+from streamlearn.mail import read_mail
+from streamlearn.mail.encoder_id import EncoderId
 from tests.support.engines import Site
 from tests.support.traffic import generated
 
@@ -52,7 +54,7 @@ def write_every_kind_of_entry(site):
     )
 
 
-def write(folder):
+def write_service(folder):
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         site = Site(stack, Path(scratch))
         write_every_kind_of_entry(site)
@@ -72,5 +74,22 @@ def write(folder):
         (folder / "expected.json").write_bytes(msgspec.json.format(expected))
 
 
+def full_model():
+    """A model with every part that its file can hold. Its encoder is made up, and never run."""
+    known = EncoderId("/opt/encoder", "1" * 16, 8)
+    parameters = {"learner": "perceptron", "shadows": ["winnow"], "max_ham_loss": 0.01}
+    model = SpamFilter(encoder=known, ignored_headers=["x-gateway-*"], **parameters)
+    for number, example in enumerate(generated(30)):
+        vector = known.packed(bytes([number, 99 * example.label] * 4))
+        excerpt = read_mail(example.mail).excerpt.with_vector(vector)
+        receipt = model.serve(excerpt, f"user{number % 2}" if number > 20 else None)
+        if number % 5 == 4:
+            model.learn_unlabelled(receipt)
+        else:
+            model.learn(receipt, example.label and number < 27, sampled=True)
+    return model
+
+
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    write_service(Path(__file__).with_name(f"service-{release.FORMAT}"))
+    full_model().save(Path(__file__).with_name(f"model-{release.FORMAT}.slm"))
