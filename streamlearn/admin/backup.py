@@ -91,16 +91,20 @@ def import_model(journal: Journal, model: SpamFilter) -> None:
 
 
 def change_settings(journal: Journal, values: dict[str, Any]) -> Settings:
-    """Change any of these shared settings from outside the engines, and give the settings then.
-
-    The others are as the leader last reported them.
-    """
+    """Change any of these shared settings from outside the engines, and give the settings then."""
     report, change = last_report(journal), SettingsChange(values)
     if values:
         if report:
             require_upgraded(report.release)
         journal.append([Configure.of(change)])
-    return change.applied_to(report.settings if report else Settings())
+    # The last report lacks the changes that came after it, or while no engine ran.
+    settings, offset = (report.settings, report.journal_offset) if report else (Settings(), 0)
+    first, end = journal.bounds()
+    for record in journal.read(max(first, offset), end):
+        for entry in record.entries:
+            if isinstance(entry, Configure):
+                settings = entry.change.applied_to(settings)
+    return change.applied_to(settings)  # on Kafka, it may not be readable yet
 
 
 def copy_journal(journal: SqliteJournal, folder: Path) -> None:

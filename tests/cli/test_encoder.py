@@ -70,6 +70,15 @@ def test_a_server_is_trained_explains_and_remembers(command, index, tmp_path):
     assert f"Encoder      {encoder().id.source}" in server.command("status", check=False)
 
 
+def test_train_remembers_it_though_no_server_has_reported_it(command, index, tmp_path):
+    lines, state = index.read_text().splitlines(keepends=True), ("--state-dir", tmp_path / "state")
+    for part, options in (lines[:40], ON), (lines[40:], ()):
+        index.write_text("".join(part))
+        assert command("train", index, *state, *options).code == 0
+    command("export", file := tmp_path / "model", *state)
+    assert SpamFilter.load(file).ensemble.scorer.lessons.sum() == 80
+
+
 def test_workers_on_kafka_take_it_from_the_settings_and_agree(service, index):
     first, second = service.worker(*ON).ready(), service.worker().ready()
     service.command("train", index)
