@@ -35,9 +35,12 @@ def is_local_stranger(sock: socket.socket, peer: Any) -> bool:
 
     Every account of a machine can reach its TCP ports. Only Linux tells which one has.
     """
-    if not (isinstance(peer, tuple) and _address(peer[0]).is_loopback and _kernel_tells()):
+    if not isinstance(peer, tuple):
         return False
-    owner = _owner(sock.family, peer, sock.getsockname())
+    ends = peer, sock.getsockname()  # a local client may send from any address of the machine
+    if not (any(_address(end[0]).is_loopback for end in ends) and _kernel_tells()):
+        return False
+    owner = _owner(sock.family, *ends)
     return owner is None or not (owner in (0, os.geteuid()) or _is_mail_server(owner))
 
 

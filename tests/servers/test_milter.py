@@ -87,6 +87,14 @@ def test_a_client_that_has_left_before_it_is_known_is_a_stranger(reset):
         assert is_local_stranger(accepted, peer)
 
 
+def test_a_local_client_is_a_stranger_whichever_address_it_sends_from():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        client = socket.create_connection(server.getsockname())
+        accepted, (_, port) = server.accept()
+    with accepted, client:
+        assert is_local_stranger(accepted, ("192.0.2.7", port))  # the kernel names no owner
+
+
 def test_forged_headers_go_from_last_to_first_before_ours_are_added(converse):
     assert converse(mail_packets(FORGED, b"lunch")) == [
         (b"m", 2, b"x-spam-flag", b""),
