@@ -9,6 +9,7 @@ import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from time import monotonic
+from traceback import clear_frames
 from typing import Any
 
 from streamlearn.network.connections import CHECK_SECONDS, Connection, Listener, log_failure
@@ -148,12 +149,13 @@ class Client(Connection):
     async def _run(self, handle: Handler) -> None:
         try:
             await handle(self)
-        except ProtocolError as error:
-            self.listener.warn(f"Dropped a client: {error}")
-        except (ConnectionError, TimeoutError):
-            pass
-        except Exception as error:
-            log_failure("Dropped a client", error)
+        except (Exception, asyncio.CancelledError) as error:
+            if isinstance(error, ProtocolError):
+                self.listener.warn(f"Dropped a client: {error}")
+            elif not isinstance(error, ConnectionError | TimeoutError | asyncio.CancelledError):
+                log_failure("Dropped a client", error)
+            # Its frames hold the mail, in a cycle with a future, and the collector seldom runs.
+            clear_frames(error.__traceback__)
         finally:
             self._close()
 
@@ -201,6 +203,7 @@ class Client(Connection):
             return
         self.listener.connections.discard(self)
         self._unwatch()
+        self._unread, self._arrival = bytearray(), None
         if self._is_sending:
             self._loop.remove_writer(self._socket.fileno())
         with self._socket, suppress(OSError):

@@ -2,7 +2,9 @@ import asyncio
 import gc
 import socket
 import stat
+import struct
 import threading
+import weakref
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -140,6 +142,36 @@ def test_a_failing_handler_costs_one_connection_and_logs_no_mail(listen, caplog)
     assert server.exchange(b"12") == b"12"
     assert "ValueError" in caplog.text
     assert "confidential" not in caplog.text
+
+
+@pytest.mark.parametrize("waits_to", ["read", "send"])
+@pytest.mark.parametrize("end", ["reset", "dropped"])
+def test_the_mail_of_a_lost_client_is_freed_without_the_collector(
+    listen, monkeypatch, waits_to, end
+):
+    monkeypatch.setattr(connections, "CHECK_SECONDS", 0.01)
+    held = []
+
+    class Mail(bytearray):
+        pass
+
+    async def hold(client):
+        held.append(weakref.ref(mail := Mail(2**25)))
+        if end == "dropped":
+            client.allow(0)
+        await client.send(b"x")
+        await (client.read() if waits_to == "read" else client.send(mail))
+
+    gc.disable()  # a server runs it seldom
+    try:
+        with listen(hold).connect() as client:
+            assert client.recv(1)
+            if end == "reset":
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                client.close()
+            wait_until(lambda: held[0]() is None, "the mail to be freed", 5)
+    finally:
+        gc.enable()
 
 
 def test_stopping_closes_the_listener_and_its_connections():
