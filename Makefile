@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test slow-test lint api broker faults embedded-faults memory-check upgrade-check bench install-check image-check
+.PHONY: demo test long-test slow-test lint api broker faults embedded-faults memory-check upgrade-check bench install-check image-check
 
 demo: .venv/product
 	$(BIN)/streamlearn demo
 
 test: .venv/tools
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not long and not slow" $(ARGS)
+
+long-test: .venv/tools
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "long and not slow" $(ARGS)
 
 slow-test: .venv/tools
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)

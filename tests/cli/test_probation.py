@@ -4,6 +4,8 @@ import os
 from contextlib import closing
 from itertools import islice
 
+import pytest
+
 from streamlearn.admin.inspection import current_fold
 from streamlearn.admin.review import review_queue
 from streamlearn.cli.review import PROMPT
@@ -21,6 +23,7 @@ from tests.support.terminal import Terminal
 from tests.support.traffic import generated
 
 
+@pytest.mark.long
 def test_reports_and_a_hundred_reviews_start_a_server(tmp_path, command):
     mails = [(on_the_wire(one.mail), one.label) for one in generated(4000)]
     arriving = iter(mails[100:])

@@ -21,6 +21,8 @@ from tests.support.prometheus import Prometheus, program
 from tests.support.service import COMMAND, Service
 from tests.support.terminal import Terminal
 
+pytestmark = pytest.mark.long
+
 MAILS = 3000
 SHADOW = "plain=river.dummy:PriorClassifier"
 OPTIONS = ("--shadow", SHADOW, "--snapshot-interval", "3s", "--audit", "0.05")

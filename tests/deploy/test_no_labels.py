@@ -9,6 +9,8 @@ import pytest
 from tests.deploy.files import ALERTS, RULES
 from tests.deploy.scenarios import AWAY, expect, input_series
 
+pytestmark = pytest.mark.long
+
 ALERT = ALERTS["StreamlearnNoLabels"]
 DAY, WEEK = 24, 7 * 24  # times are in hours, from the start of a Monday
 EASTER = range(11, 15)  # the days from a Friday to a Monday

@@ -12,6 +12,8 @@ from tests.deploy.files import IMAGE, IMAGE_VARIABLES, WORKER, compose_services,
 from tests.support.broker import free_port, kafka_jars, wait_until
 from tests.support.service import COMMAND, fetch, samples, total
 
+pytestmark = pytest.mark.long
+
 
 class Container:
     """Moves a container's paths into a folder, and its addresses to free ports of loopback."""

@@ -21,6 +21,8 @@ from tests.support.fault_run import check
 from tests.support.service import Service
 from tests.support.traffic import email_records, generated, label_records, send_labelled
 
+pytestmark = pytest.mark.long
+
 
 def test_a_zombie_cannot_commit_a_batch_that_another_worker_has_taken(service):
     examples = generated(50)

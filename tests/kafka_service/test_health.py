@@ -14,6 +14,8 @@ from tests.support.broker import free_port, wait_until
 from tests.support.service import Service, fetch, samples, total
 from tests.support.traffic import generated, send_labelled
 
+pytestmark = pytest.mark.long
+
 
 def test_the_first_mistake_shows_and_a_restart_makes_no_spike(service, prometheus):
     worker = service.worker().ready()

@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import closing
 
+import pytest
 from kafka import TopicPartition
 
 from streamlearn.kafka import inputs
@@ -12,6 +13,8 @@ from tests.support.broker import wait_until
 from tests.support.by_hand import group_member, polled_batch
 from tests.support.service import total
 from tests.support.traffic import email_records, generated, label_record, label_records
+
+pytestmark = pytest.mark.long
 
 MAIL = b"From: desk@example.com\nSubject: Confidential minutes\n\nConfidential text"
 

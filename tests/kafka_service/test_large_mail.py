@@ -3,6 +3,10 @@
 import base64
 import json
 
+import pytest
+
+pytestmark = pytest.mark.long
+
 HEAD = b"Subject: Report\nContent-Type: application/zip\nContent-Transfer-Encoding: base64\n\n"
 
 

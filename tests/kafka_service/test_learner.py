@@ -4,10 +4,14 @@ import json
 import math
 from pathlib import Path
 
+import pytest
+
 from tests.deploy.files import panel_queries
 from tests.support.broker import wait_until
 from tests.support.docs import make_files
 from tests.support.traffic import label_record
+
+pytestmark = pytest.mark.long
 
 PAGE = Path(__file__).parents[2] / "docs/guide/4-python.md"
 PANEL = "The learners against their bounds"

@@ -12,6 +12,8 @@ import pytest
 from tests.support.broker import free_port
 from tests.support.service import Service
 
+pytestmark = pytest.mark.long
+
 PORT, SECRET = free_port(), "s3cret/with+signs"
 
 

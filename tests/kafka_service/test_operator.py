@@ -14,6 +14,8 @@ from tests.support.broker import wait_until
 from tests.support.service import total
 from tests.support.traffic import email_records, generated, label_record, label_records
 
+pytestmark = pytest.mark.long
+
 RULES = Path(__file__).parents[2] / "deploy" / "prometheus" / "alerts.yml"
 ADDED = """
 import time

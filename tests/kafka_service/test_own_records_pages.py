@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
 import fastavro
+import pytest
 import yaml
 
 from tests.deploy.files import ROOT, RULE_FILE, panel_queries
@@ -17,6 +18,8 @@ from tests.support.broker import wait_until
 from tests.support.comments import comment, decision, real_comments
 from tests.support.docs import make_files
 from tests.support.service import Service
+
+pytestmark = pytest.mark.long
 
 PAST, LIVE = 3000, 2000
 PAGE = (ROOT / "docs/guide/3-kafka.md").read_text().split("## Filtering your own records")[1]

@@ -3,10 +3,14 @@
 import time
 from collections import Counter
 
+import pytest
+
 from streamlearn.kafka.output import Output
 from tests.support.broker import KAFKA_THAT_SKIPS_MARKERS, wait_until
 from tests.support.by_hand import group_member, polled_batch, producer
 from tests.support.service import Service
+
+pytestmark = pytest.mark.long
 
 MARKER_BYTES = 78
 

@@ -8,6 +8,8 @@ from cryptography.hazmat.primitives import serialization
 from tests.support.broker import free_port
 from tests.support.service import Service
 
+pytestmark = pytest.mark.long
+
 PASSWORD = "correct-horse-7731"
 PORTS = {"TLS": free_port(), "SASL": free_port()}
 

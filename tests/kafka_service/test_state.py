@@ -18,6 +18,8 @@ from tests.support.fault_run import check
 from tests.support.service import Service
 from tests.support.traffic import email_records, generated, label_records, send_labelled
 
+pytestmark = pytest.mark.long
+
 EXAMPLES = generated(300)
 
 

@@ -12,6 +12,8 @@ from tests.support.cluster import RestrictedService
 from tests.support.fault_run import check, fault_run
 from tests.support.traffic import email_records, generated, label_record, send_labelled
 
+pytestmark = pytest.mark.long
+
 EXAMPLES = generated(3000)
 
 

@@ -3,11 +3,14 @@
 import signal
 import time
 
+import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition, admin
 
 from streamlearn.kafka.topics import create_missing_topics
 from tests.support.broker import wait_until
 from tests.support.traffic import email_records, generated
+
+pytestmark = pytest.mark.long
 
 EXAMPLES = generated(3400)
 

@@ -16,6 +16,8 @@ from tests.support.serve_process import NoKafka, Server
 from tests.support.server import HttpServer
 from tests.support.verifiers import SIGNER, Dns, OpenDkim, OpenDmarc, Rspamd
 
+pytestmark = pytest.mark.long
+
 NAME = f"mx.{DOMAIN}"
 VERIFIERS = ["opendkim", "opendmarc", "rspamd"]
 PLAIN = b"From: billing@mail.example.net\r\nSubject: Invoice\r\n\r\nIt is due.\r\n"

@@ -20,7 +20,7 @@ SPAM_IF_NEW, HAM_IF_JUNKED = (True, "only_correction"), (False, "only_correction
 FLAGGED = {"Dreck": "Junk", "Weg": "Trash", "Ablage": "Archive", "Archiv.Alt": "Trash"}
 _numbers = count()
 
-pytestmark = pytest.mark.parametrize("version", VERSIONS)
+pytestmark = [pytest.mark.long, pytest.mark.parametrize("version", VERSIONS)]
 
 
 def stamp(verdict):

@@ -14,6 +14,8 @@ from tests.support.postfix import Postfix
 from tests.support.serve_process import NoKafka, Server
 from tests.support.service import total
 
+pytestmark = pytest.mark.long
+
 GUIDE = (DEPLOY.parent / "docs/guide/2-mail-server.md").read_text().replace("\\\n", "")
 
 

@@ -104,6 +104,7 @@ def test_one_server_on_its_own_journal(start, stack, folder, spamd_socket, spamc
     assert "bulletin" not in server.log
 
 
+@pytest.mark.long
 def test_two_servers_share_one_model_through_kafka(start, stack, service, spamd_socket, spamc):
     dovecot = start(Dovecot, spamd_socket)
     shared = ("--snapshot-interval", "2s")

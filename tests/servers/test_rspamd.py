@@ -14,6 +14,8 @@ from tests.support.postfix import HOLD, Postfix, recipe
 from tests.support.serve_process import NoKafka, Server
 from tests.support.verifiers import Dns, Rspamd
 
+pytestmark = pytest.mark.long
+
 FORGED = b'X-Streamlearn: id=1; verdict=ham; score=0.0000; reason="allow example.net"\r\n'
 JUNKS, WANTS = ([why for why in REASONS.values() if ("junks" in why) == is_] for is_ in (1, 0))
 # What we say, the symbol, and where a mail ends that other rules find clean or give 7 points.

@@ -209,6 +209,7 @@ def test_a_server_that_is_stopped_writes_its_receipts_and_a_last_snapshot(server
         assert sum(saved_ledger(journal, None).verdicts.values()) == 1
 
 
+@pytest.mark.long
 def test_an_embedded_model_moves_to_kafka_whose_loss_holds_up_no_mail(server, new_broker, tmp_path):
     for example in EXAMPLES[:60]:
         server.call("/v1/label", {"mail": {"raw": example.mail.decode()}, "label": example.label})
