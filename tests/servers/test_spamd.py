@@ -230,7 +230,8 @@ def test_a_mail_over_the_limit_is_judged_by_its_start_and_comes_back_whole(
     assert ask(b"CHECK", mail) == OK + IS_SPAM
     assert text_of(ask(b"PROCESS", mail)) == MARKS + mail
     assert [raw for raw, *_ in gateway.checked] == [mail[:300_000]] * 2
-    assert (daemon.memory.free, daemon.disk.free) == (buffers.MAX_BUFFERED, buffers.MAX_SPOOLED)
+    whole = buffers.MAX_BUFFERED, buffers.MAX_SPOOLED  # freed just after the reply has ended
+    wait_until(lambda: (daemon.memory.free, daemon.disk.free) == whole, "the room to come back")
 
 
 @pytest.mark.parametrize("fault", ["no disk", "no budget", "endless headers"])
