@@ -20,12 +20,13 @@ from tests.support.serve_process import NoKafka, Server
 from tests.support.service import COMMAND
 from tests.support.traffic import generated
 
-ROOT = Path(os.environ.get("STREAMLEARN_DOCS") or Path(__file__).parents[1])  # or a release's
+RELEASE = os.environ.get("STREAMLEARN_DOCS")  # an earlier release's folder, to run its docs instead
+ROOT = Path(RELEASE or Path(__file__).parents[1])
 PAGES = {
     str(page.relative_to(ROOT)): page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
-SERVER_PAGES = ["docs/guide/5-operating.md", "docs/runbook.md"]
+SERVER_PAGES = [] if RELEASE else ["docs/guide/5-operating.md", "docs/runbook.md"]
 EXAMPLE_ID = "local/5f0c1e7a9b2d4c6e/41"
 # tests/kafka_service/test_own_records_pages.py runs these, with the records that they need.
 RUN_ELSEWHERE = re.compile("comments.toml|avro_records")
@@ -87,7 +88,7 @@ def test_commands_run(page, service):
         assert done.stdout, line
 
 
-@pytest.mark.parametrize("page", [page for page in SERVER_PAGES if page in PAGES])
+@pytest.mark.parametrize("page", SERVER_PAGES)
 def test_an_operator_finds_the_invoice_and_puts_it_right(page, tmp_path):
     lay_out_mail(tmp_path)
     invoice = b"From: billing@example.com\nTo: sales@example.org\nSubject: Invoice 7\n\nEnclosed."
