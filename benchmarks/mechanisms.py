@@ -68,8 +68,9 @@ def labelled_flood():
 
 
 def slow_campaign():
+    """Silence seldom learns a campaign before its first report, so it takes many draws to show."""
     pairs = [(corpus_stream(name), corpus_stream(NEXT[name])) for name in ENRON]
-    runs = ((*pair, True, 0.1, 25, SILENCE, seed) for pair in pairs for seed in range(2))
+    runs = ((*pair, True, 0.1, 25, SILENCE, seed) for pair in pairs for seed in range(8))
     return f"{mean(feedback.newcomer_mistakes(*run) for run in runs):.1f} mistakes"
 
 
