@@ -183,7 +183,8 @@ def test_an_embedded_state_folder_opens_whole_with_its_own_models(tmp_path, endi
 
 @pytest.mark.timeout(900)
 def test_every_example_in_the_released_docs_still_runs(released):
-    tests = [sys.executable, "-m", "pytest", "-q", "tests/test_docs.py", "-k", "not links"]
+    wanted = "not links and not invoice"  # no release has the pages of the invoice's test
+    tests = [sys.executable, "-m", "pytest", "-q", "tests/test_docs.py", "-k", wanted]
     subprocess.run(
         tests, cwd=ROOT, env=os.environ | {"STREAMLEARN_DOCS": str(released)}, check=True
     )
